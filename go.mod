@@ -9,4 +9,7 @@ require (
 	go.yaml.in/yaml/v4 v4.0.0
 )
 
-require github.com/inconshreveable/mousetrap v1.1.0 // indirect
+require (
+	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	gonum.org/v1/gonum v0.17.0 // indirect
+)
