@@ -1,0 +1,158 @@
+// Package result turns a load's records into figures, and holds the one type
+// of a measured point, to and from upstream's file formats.
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// Result is one measured point. Its JSON form is upstream's aggregate row.
+type Result struct {
+	Labels
+	Provenance
+	Status  Status
+	Reason  string // why the status is not OK
+	Marks   Marks
+	Metrics Metrics
+
+	// The store sets these two on the points it returns.
+	Run    string
+	Origin Origin
+}
+
+// Status says whether a point's figures may be used. Only OK points reach a curve.
+type Status string
+
+// A Partial point was cut short, as by Ctrl-C.
+const (
+	OK      Status = "ok"
+	Failed  Status = "failed"
+	Partial Status = "partial"
+)
+
+// Origin says whose a result is.
+type Origin string
+
+// Own results were measured into this store.
+const Own Origin = "own"
+
+// Provenance says how a point came about.
+type Provenance struct {
+	Client     string  `json:"client,omitempty"` // the load client and its version
+	Seed       *uint32 `json:"seed,omitempty"`
+	Deployment string  `json:"deployment,omitempty"` // the deployment's identity
+	Point      string  `json:"point,omitempty"`      // the point's identity
+	// Lineup holds the identity of every deployment that the config stood for at
+	// this sequence length, whether or not this run measured it. It tells which
+	// older points an edit to the config has made obsolete.
+	Lineup   []string  `json:"lineup,omitempty"`
+	Commands []Command `json:"commands,omitempty"`
+	Start    time.Time `json:"start,omitzero"`
+	End      time.Time `json:"end,omitzero"` // of two measurements of a point, the later end wins
+}
+
+// Command is one of the processes behind a point.
+type Command struct {
+	Name string `json:"name"` // its part, such as "server" or "client"
+	Line string `json:"line"` // as a shell would take it, without secrets
+}
+
+// New makes the result of a load. Where labels give no model, concurrency or
+// load, the load's own stand. Of the provenance it fills in what b knows: the
+// client, the seed and the times.
+func New(labels Labels, b *Bench) (Result, error) {
+	labels.Model = cmp.Or(labels.Model, b.ModelID)
+	if labels.Conc == 0 && b.MaxConcurrency != nil {
+		labels.Conc = *b.MaxConcurrency
+	}
+	if rate := float64(b.RequestRate); labels.Load == "" && rate > 0 && !math.IsInf(rate, 1) {
+		labels.Load = fmt.Sprintf("rate %g/s, burstiness %g", rate, b.Burstiness)
+	}
+	labels.Topology = labels.Topology.Normal()
+	r := Result{Labels: labels, Marks: slices.Clone(b.Marks()), Metrics: Metrics{}}
+	r.Status, r.Reason = verdict(b)
+	r.Start, r.End = unixTime(b.StartUnix), unixTime(b.EndUnix)
+	if b.Extra != nil {
+		r.Client, r.Seed = b.Extra.Client, new(b.Extra.Seed)
+	}
+	if err := r.Topology.validate(); err != nil {
+		return Result{}, err
+	}
+	if b.Completed > 0 {
+		r.Metrics.addThroughput(b.TotalTokenThroughput, b.OutputThroughput, r.Topology)
+	}
+	for _, latency := range b.Latency {
+		for _, stat := range latency.Stats {
+			r.Metrics.addLatency(stat.Name+"_"+latency.Name, stat.MS)
+		}
+	}
+	return r, nil
+}
+
+// NewFailed makes the result of a point that failed before any load was measured.
+func NewFailed(labels Labels, reason string) Result {
+	labels.Topology = labels.Topology.Normal()
+	return Result{Labels: labels, Status: Failed, Reason: reason, Metrics: Metrics{}, Provenance: Provenance{End: time.Now().UTC()}}
+}
+
+func verdict(b *Bench) (Status, string) {
+	for _, mark := range b.Marks() {
+		if mark.Kind == MarkPartial {
+			return Partial, mark.Reason
+		}
+	}
+	if !b.Failed() {
+		return OK, ""
+	}
+	reason := fmt.Sprintf("%d of %d requests failed", b.NumPrompts-b.Completed, b.NumPrompts)
+	if b.Extra != nil && len(b.Extra.Failures) > 0 {
+		commonest := slices.MaxFunc(b.Extra.Failures, func(x, y FailureCount) int { return x.Count - y.Count })
+		reason += ": " + cmp.Or(commonest.Example, commonest.Cause)
+	}
+	return Failed, reason
+}
+
+func unixTime(seconds float64) time.Time {
+	if seconds == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
+}
+
+// Validate refuses a result that could not be stored and read back.
+func (r Result) Validate() error {
+	switch r.Status {
+	case OK:
+		return r.Topology.validate()
+	case Failed, Partial:
+		return nil
+	}
+	return fmt.Errorf("status is %q; want %s, %s or %s", r.Status, OK, Failed, Partial)
+}
+
+// Series is what the points of one curve have in common. Topologies are pooled.
+type Series struct {
+	Model        string `json:"model"`
+	Hardware     string `json:"hardware"`
+	Framework    string `json:"framework"`
+	Precision    string `json:"precision"`
+	SpecDecoding string `json:"spec_decoding"`
+	ISL          int    `json:"isl"`
+	OSL          int    `json:"osl"`
+	Origin       Origin `json:"origin"`
+	Cluster      string `json:"cluster"`
+	Simulated    bool   `json:"simulated"`
+}
+
+// Series names the curve that the point belongs to.
+func (r Result) Series() Series {
+	return Series{
+		Model: cmp.Or(r.ModelPrefix, r.Model), Hardware: r.Hardware, Framework: r.Framework, Precision: r.Precision,
+		SpecDecoding: cmp.Or(r.SpecDecoding, "none"), ISL: r.ISL, OSL: r.OSL,
+		Origin: r.Origin, Cluster: r.Cluster, Simulated: r.Marks.Has(MarkSimulated),
+	}
+}
