@@ -11,6 +11,7 @@ require (
 	golang.org/x/sys v0.51.0
 	gonum.org/v1/gonum v0.17.0
 	modernc.org/sqlite v1.63.0
+	mvdan.cc/sh/v3 v3.14.1
 )
 
 require (
