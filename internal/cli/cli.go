@@ -56,6 +56,8 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("store", "", "the `folder` for the database and each run's files (default: $INFERSWEEP_STORE, else infersweep-data)")
 	root.AddCommand(
 		newSim(),
+		newStep(),
+		newNode(),
 		newVersion(),
 	)
 	return root

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"infersweep/internal/launch/node"
+	"infersweep/internal/launch/step"
+)
+
+// newStep and newNode are what a job starts on each node. People never call them.
+
+func newStep() *cobra.Command {
+	return &cobra.Command{
+		Use:    "step",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			os.Exit(step.Main(cmd.Context(), cmd.InOrStdin()))
+		},
+	}
+}
+
+func newNode() *cobra.Command {
+	return &cobra.Command{
+		Use:    "node REQUEST",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return node.Hold(cmd.Context(), args[0], cmd.OutOrStdout())
+		},
+	}
+}

@@ -1,0 +1,74 @@
+package launch
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"infersweep/internal/deploy"
+)
+
+// Fault is the reason why a deployment did not start, or ended.
+type Fault struct {
+	Process string // empty where the node itself is at fault
+	Node    string
+	Reason  string
+	Log     string // the path of the process's log
+	Tail    string // the end of that log
+	// Infrastructure says that the machine is to blame, not the recipe.
+	Infrastructure bool
+}
+
+func (f *Fault) Error() string {
+	if f.Process == "" {
+		return "node " + f.Node + ": " + f.Reason
+	}
+	text := f.Process + " on " + f.Node + " " + f.Reason
+	if f.Tail == "" {
+		return text + "; its log " + f.Log + " is empty"
+	}
+	return text + "; " + f.Log + " ends:\n  " + strings.ReplaceAll(f.Tail, "\n", "\n  ")
+}
+
+// fault blames a process. One without a log holds a node.
+func (s *Server) fault(w *watched, reason string) *Fault {
+	if w.log == "" {
+		return &Fault{Node: w.node, Reason: "lost; its watcher " + reason, Infrastructure: true}
+	}
+	return &Fault{Process: w.name, Node: w.node, Reason: reason, Log: w.log, Tail: s.redact(Tail(w.log))}
+}
+
+// Tail returns the last lines of a log, or nothing if it cannot be read.
+func Tail(path string) string {
+	const maxBytes, maxLines = 8 << 10, 20
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, _ = file.Seek(-maxBytes, io.SeekEnd) // a shorter file is read from its start
+	text, _ := io.ReadAll(file)
+	// Progress bars redraw themselves after a carriage return.
+	lines := strings.FieldsFunc(strings.ToValidUTF8(string(text), ""), func(r rune) bool { return r == '\n' || r == '\r' })
+	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
+}
+
+// redact hides the values of secret variables, which engines sometimes print.
+func (s *Server) redact(text string) string {
+	const shortest = 6 // anything shorter is a setting, and would match by chance
+	hide := func(name, value string) {
+		if deploy.IsSecret(name) && len(value) >= shortest {
+			text = strings.ReplaceAll(text, value, "$"+name)
+		}
+	}
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		hide(name, value)
+	}
+	for _, command := range s.Commands {
+		for name, value := range command.Env {
+			hide(name, value)
+		}
+	}
+	return text
+}

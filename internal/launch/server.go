@@ -1,0 +1,223 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"infersweep/internal/deploy"
+	"infersweep/internal/launch/node"
+	"infersweep/internal/launch/step"
+)
+
+// Options are what a deployment needs to know of its surroundings. Paths are
+// absolute, and the same on every node.
+type Options struct {
+	Self    string `json:"self"`              // the infersweep binary
+	Root    string `json:"root,omitempty"`    // the catalog's tree
+	Configs string `json:"configs,omitempty"` // setup scripts
+	// Model is the folder that the deployment's model stands for; empty where it names a hub id or a path itself.
+	Model       string `json:"model,omitempty"`
+	Interface   string `json:"interface,omitempty"`    // the network between nodes; empty: the default route's
+	GPUVariable string `json:"gpu_variable,omitempty"` // empty: CUDA_VISIBLE_DEVICES
+}
+
+// Server is a deployment whose processes are running.
+type Server struct {
+	*deploy.Bound
+	// Hosts describes the deployment's nodes, in its order.
+	Hosts []node.Report
+
+	deployment *deploy.Deployment
+	nodes      Nodes
+	opts       Options
+	logs       string
+	scratch    string // on each node's own disk
+	life       context.Context
+	end        context.CancelCauseFunc
+	holders    []*watched
+	processes  []*watched // one for each command that has started
+}
+
+// Start runs a deployment stage by stage, with a log for each process in the
+// folder logs, and returns when it is ready: its gate has passed, and so has
+// prove, which should ask for one real completion. If it cannot get there, it
+// leaves nothing running; the error is a *Fault where a process or node is to blame.
+func Start(ctx context.Context, d *deploy.Deployment, nodes Nodes, opts Options, logs string, prove Proof) (*Server, error) {
+	if have := len(nodes.Names()); have < d.Nodes {
+		return nil, fmt.Errorf("%s needs %d nodes, and the job has %d", d.Name, d.Nodes, have)
+	}
+	opts.GPUVariable = cmp.Or(opts.GPUVariable, "CUDA_VISIBLE_DEVICES")
+	s := &Server{deployment: d, nodes: nodes, opts: opts, logs: logs}
+	s.scratch = filepath.Join(os.TempDir(), "infersweep-"+strings.ToLower(rand.Text()[:12]))
+	s.life, s.end = context.WithCancelCause(ctx)
+	err := s.bind()
+	if err == nil {
+		err = s.startStages()
+	}
+	if err == nil {
+		err = s.awaitReady(prove)
+	}
+	if err != nil {
+		err = cmp.Or(context.Cause(s.life), err)
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Life ends with the context given to Start, or as soon as a process ends, even
+// with status 0. Its cause is then a *Fault.
+func (s *Server) Life() context.Context { return s.life }
+
+// Stop ends every process and waits for them.
+func (s *Server) Stop() {
+	s.end(nil)
+	stopAll(s.processes)
+	stopAll(s.holders)
+}
+
+// place maps one of the deployment's nodes to one of the job's, such that the
+// load client's node is the one where the job runs.
+func (s *Server) place(n int) int {
+	switch n {
+	case s.deployment.ClientNode:
+		return 0
+	case 0:
+		return s.deployment.ClientNode
+	}
+	return n
+}
+
+// weights is the path of the model, or empty if the engine fetches it.
+func (s *Server) weights() string {
+	model := s.deployment.Model
+	switch {
+	case s.opts.Model != "" || model.Source != deploy.FromPath:
+		return s.opts.Model
+	case filepath.IsAbs(model.Ref):
+		return model.Ref
+	}
+	return filepath.Join(s.opts.Root, model.Ref)
+}
+
+func (s *Server) bind() error {
+	ports, err := s.claim(s.life)
+	if err != nil {
+		return err
+	}
+	site := deploy.Site{
+		Ports: ports, GPUVariable: s.opts.GPUVariable, Model: s.weights(), Logs: s.logs, Scratch: s.scratch,
+		Root: s.opts.Root, Configs: s.opts.Configs, Self: s.opts.Self, Job: filepath.Base(s.scratch),
+	}
+	for _, host := range s.Hosts {
+		site.Nodes = append(site.Nodes, deploy.Node{Name: host.Name, Address: host.Address, GPUs: host.Devices})
+	}
+	if s.Bound, err = s.deployment.Bind(site); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.logs, 0o777); err != nil {
+		return err
+	}
+	for name, text := range s.Files {
+		if err := os.WriteFile(filepath.Join(s.logs, name), []byte(text), 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) startStages() error {
+	probed := 0
+	for i, command := range s.Commands {
+		if err := s.startCommand(command); err != nil {
+			return err
+		}
+		if i+1 < len(s.Commands) && s.Commands[i+1].Stage == command.Stage {
+			continue
+		}
+		for ; probed <= i; probed++ {
+			if err := s.awaitProbes(probed); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Server) startCommand(c deploy.Command) error {
+	task := Task{Name: c.Name, Copies: c.Tasks, MPI: c.MPI, Spec: step.Spec{Argv: c.Exec(), Unset: c.Unset, Dir: c.Dir}}
+	for _, n := range c.Nodes {
+		task.Nodes = append(task.Nodes, s.place(n))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
+		task.Env = append(task.Env, name+"="+c.Env[name])
+	}
+	log, err := os.Create(filepath.Join(s.logs, c.Name+".log"))
+	if err != nil {
+		return err
+	}
+	process, err := s.watch(task, log)
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", c.Name, err)
+	}
+	process.log = log.Name()
+	s.processes = append(s.processes, process)
+	if !c.Optional {
+		go s.failWhenOver(process)
+	}
+	return nil
+}
+
+// watched is a process that something is waiting for.
+type watched struct {
+	Process
+	name, node, log string
+	over            chan struct{}
+	err             error // set before over is closed
+}
+
+// watch starts a task, and closes log when it has ended.
+func (s *Server) watch(task Task, log io.WriteCloser) (*watched, error) {
+	process, err := s.nodes.Start(task, log)
+	if err != nil {
+		log.Close()
+		return nil, err
+	}
+	w := &watched{Process: process, name: task.Name, node: s.nodes.Names()[task.Nodes[0]], over: make(chan struct{})}
+	go func() {
+		defer close(w.over)
+		defer log.Close()
+		w.err = process.Wait()
+	}()
+	return w, nil
+}
+
+func (s *Server) failWhenOver(w *watched) {
+	<-w.over
+	if s.life.Err() != nil {
+		return
+	}
+	reason := "exit status 0"
+	if w.err != nil {
+		reason = w.err.Error()
+	}
+	s.end(s.fault(w, "ended: "+reason))
+}
+
+func stopAll(processes []*watched) {
+	processes = slices.DeleteFunc(slices.Clone(processes), func(w *watched) bool { return w == nil })
+	for _, w := range processes {
+		w.Stop()
+	}
+	for _, w := range processes {
+		<-w.over
+	}
+}
