@@ -58,6 +58,7 @@ func newRoot() *cobra.Command {
 		newSim(),
 		newStep(),
 		newNode(),
+		newFrontier(),
 		newVersion(),
 	)
 	return root

@@ -1,0 +1,46 @@
+package curve
+
+import (
+	"encoding/json"
+
+	"infersweep/internal/result"
+)
+
+// source is what JSON says about the result behind a point.
+type source struct {
+	Conc     int          `json:"conc"`
+	Topology string       `json:"topology"`
+	GPUs     int          `json:"gpus"`
+	Marks    result.Marks `json:"marks"`
+	Config   string       `json:"config,omitempty"`
+	Variant  string       `json:"variant,omitempty"`
+	Load     string       `json:"load,omitempty"`
+	Image    string       `json:"image,omitempty"`
+	Client   string       `json:"client,omitempty"`
+	Run      string       `json:"run"`
+}
+
+func sourceOf(r *result.Result) source {
+	return source{
+		Conc: r.Conc, Topology: r.Topology.String(), GPUs: r.Topology.GPUs(), Marks: append(result.Marks{}, r.Marks...),
+		Config: r.Config, Variant: r.Variant, Load: r.Load, Image: r.Image, Client: r.Client, Run: r.Run,
+	}
+}
+
+// MarshalJSON writes the point's place, and what tells it from its neighbours.
+func (p Point) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		X        float64 `json:"x"`
+		Y        float64 `json:"y"`
+		Frontier bool    `json:"frontier"`
+		source
+	}{p.X, p.Y, p.Frontier, sourceOf(p.Result)})
+}
+
+// MarshalJSON writes which point was left out, and why.
+func (o Omission) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		source
+		Reason string `json:"reason"`
+	}{sourceOf(o.Result), o.Reason})
+}
