@@ -134,6 +134,8 @@ func (d *decoder) number(n *Node, v reflect.Value, f *Field) {
 		d.fault(n, f, "a number of at most 18 digits", "")
 	case f.Min != nil && value < float64(*f.Min):
 		d.fault(n, f, fmt.Sprintf("at least %d", *f.Min), "")
+	case f.Max != nil && value > float64(*f.Max):
+		d.fault(n, f, fmt.Sprintf("at most %d", *f.Max), "")
 	case v.CanInt():
 		whole, _ := n.Int()
 		v.SetInt(int64(whole))
@@ -144,7 +146,7 @@ func (d *decoder) number(n *Node, v reflect.Value, f *Field) {
 
 func (d *decoder) list(n *Node, v reflect.Value, f *Field) {
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Items), len(n.Items)))
-	each := &Field{Key: "each item of " + cmp.Or(f.Key, "the list"), Min: f.Min, Enum: f.Enum}
+	each := &Field{Key: "each item of " + cmp.Or(f.Key, "the list"), Min: f.Min, Max: f.Max, Enum: f.Enum}
 	for i, item := range n.Items {
 		d.value(item, v.Index(i), each)
 	}

@@ -18,6 +18,7 @@ import (
 //	notnull     null is an error; otherwise null is the same as absent
 //	nonempty    no empty text, list or map
 //	min=N       the least number, also for the items of a list
+//	max=N       the greatest, likewise
 //	enum=a|b    the allowed texts, also for the items of a list
 //	default=V   the value when the key is absent
 //
@@ -31,7 +32,7 @@ type Field struct {
 	Required bool
 	NotNull  bool
 	NonEmpty bool
-	Min      *int
+	Min, Max *int
 	Enum     []string
 	Default  *Node
 }
@@ -86,7 +87,7 @@ func parseTag(field reflect.StructField, tag string) Field {
 	f := Field{StructField: field, Key: options[0]}
 	for _, option := range options[1:] {
 		name, value, _ := strings.Cut(option, "=")
-		least, notNumber := strconv.Atoi(value)
+		bound, notNumber := strconv.Atoi(value)
 		switch {
 		case name == "required":
 			f.Required, f.NotNull = true, true
@@ -95,7 +96,9 @@ func parseTag(field reflect.StructField, tag string) Field {
 		case name == "nonempty":
 			f.NonEmpty = true
 		case name == "min" && notNumber == nil:
-			f.Min = &least
+			f.Min = &bound
+		case name == "max" && notNumber == nil:
+			f.Max = &bound
 		case name == "enum":
 			f.Enum = strings.Split(value, "|")
 		case name == "default":
