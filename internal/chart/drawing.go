@@ -9,15 +9,16 @@ import (
 	"infersweep/internal/result"
 )
 
-// Sizes in the SVG's own units. The font sizes repeat those of its style sheet.
+// Sizes in the SVG's own units. Font sizes follow those of its style sheet.
 const (
 	drawingWidth = 960
 	sideMargin   = 28
-	plotLeft     = 112
+	plotLeft     = 120
 	plotHeight   = 420
 	rowHeight    = 22
-	titleSize    = 19
+	titleSize    = 21 // 19, widened for bold type
 	legendSize   = 13
+	nameSize     = 14.5 // 13, widened for bold type
 	labelSize    = 10.5
 
 	// Beyond this many frontier points, labels on them hide more than they tell.
@@ -71,8 +72,8 @@ type marker struct {
 
 func layOut(p Panel, top float64) *drawing {
 	d := &drawing{Panel: p, Top: top, Axes: p.axes}
-	const textWidth = drawingWidth - 2*sideMargin - 130 // leaves room for the badge
-	d.Title, d.Subtitle = shorten(p.Title, titleSize, textWidth), shorten(p.Subtitle, legendSize, textWidth)
+	const headWidth = drawingWidth - 2*sideMargin - 130 // leaves room for the badge
+	d.Title, d.Subtitle = shorten(p.Title, titleSize, headWidth), shorten(p.Subtitle, legendSize, headWidth)
 	for _, line := range p.Lines {
 		d.Legend = append(d.Legend, entry{caption{Text: line.Name, Colour: line.colour}, "line", shapes[line.shape]})
 	}
@@ -176,7 +177,7 @@ func (d *drawing) marker(line Line, p curve.Point) marker {
 func (d *drawing) addNames(space *room) {
 	for _, line := range d.Lines {
 		for _, p := range line.Frontier() {
-			if at, ok := space.claim(line.Name, legendSize, d.at(p.X, p.Y), radius(p)+3); ok {
+			if at, ok := space.claim(line.Name, nameSize, d.at(p.X, p.Y), radius(p)+3); ok {
 				d.Names = append(d.Names, caption{at, line.Name, line.colour})
 				break
 			}
