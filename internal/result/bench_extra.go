@@ -11,8 +11,8 @@ type BenchExtra struct {
 	Tokenizer string `json:"tokenizer,omitempty"`
 	Seed      uint32 `json:"seed"`
 
-	Failures       []FailureCount `json:"failures,omitempty"`
-	WarmupFailures []FailureCount `json:"warmup_failures,omitempty"`
+	Failures       Failures `json:"failures,omitempty"`
+	WarmupFailures Failures `json:"warmup_failures,omitempty"`
 	// Abandoned counts the requests in flight when the run was interrupted.
 	Abandoned int `json:"abandoned,omitempty"`
 	// MissingDone counts completed replies that lacked the closing [DONE] event.
@@ -82,12 +82,14 @@ type Goodput struct {
 type SelfCheck struct {
 	// SendLag runs from when a request was due, and had a slot, to its first byte's write.
 	SendLag *Delay `json:"send_lag_ms,omitempty"`
-	// ReadLag runs from the kernel's receipt of a token chunk to its reading.
+	// ReadLag is, per request, the longest that a token chunk waited to be read.
 	// It is known only with kernel stamps.
 	ReadLag *Delay `json:"read_lag_ms,omitempty"`
 	// Chunks counts token chunks, and StampedChunks those timed by the kernel.
 	Chunks        int64 `json:"chunks"`
 	StampedChunks int64 `json:"kernel_stamped_chunks"`
+	// BlurredChunks counts those read so late that their time is in doubt.
+	BlurredChunks int64 `json:"blurred_chunks"`
 	// CPUSeconds is the process's, over the measured window.
 	CPUSeconds float64 `json:"cpu_seconds"`
 	Cores      int     `json:"cores"`
@@ -95,6 +97,8 @@ type SelfCheck struct {
 	CPUBusy float64 `json:"cpu_busy"`
 	// Connections counts those opened, warm-up included.
 	Connections int `json:"connections"`
+	// Resent counts requests that found their kept connection closed, and took a new one.
+	Resent int `json:"resent_requests"`
 }
 
 // PromptCheck compares prompt lengths over the requests for which the server gave its own count.

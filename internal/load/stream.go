@@ -1,0 +1,168 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+const (
+	// maxEvent bounds one event, and with it the memory that a reply can claim.
+	maxEvent   = 64 << 20
+	lineBuffer = 1024
+)
+
+// stream is the state of one reply of server-sent events.
+type stream struct {
+	client  *Client
+	arrival *arrival
+	rec     *Record
+	watch   watchdog
+
+	sent, first, last instant
+	// lastEarliest is the soonest that the last token chunk can have come.
+	lastEarliest instant
+	lastStamped  bool
+	finished     bool // a finish reason came
+
+	// partial holds the data lines of an event while they are not yet whole JSON.
+	partial []byte
+	// isError means that the event in progress is named "error".
+	isError bool
+	// stray is the start of any text that is not part of an event.
+	stray []byte
+}
+
+// readEvents reads a reply's body, and reports whether it reached the body's end.
+func (s *stream) readEvents(body io.Reader, buffer *[]byte) bool {
+	if *buffer == nil {
+		*buffer = make([]byte, lineBuffer)
+	}
+	lines := bufio.NewScanner(body)
+	lines.Buffer(*buffer, maxEvent)
+	for s.rec.Failure == nil && lines.Scan() {
+		if !s.rec.Done {
+			s.line(lines.Bytes())
+		}
+	}
+	whole := s.rec.Failure == nil && lines.Err() == nil
+	s.conclude(lines.Err())
+	return whole
+}
+
+func (s *stream) line(line []byte) {
+	if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+		s.data(bytes.TrimSpace(data))
+		return
+	}
+	if len(line) == 0 {
+		if len(s.partial) > 0 {
+			s.fail(CauseMalformed, "an event is not JSON: "+string(s.partial))
+		}
+		s.isError = false
+		return
+	}
+	if rest, ok := bytes.CutPrefix(line, []byte("\uFEFF")); ok {
+		s.line(rest)
+		return
+	}
+	field, value, _ := bytes.Cut(line, []byte(":"))
+	switch string(field) {
+	case "", "id", "retry":
+	case "event":
+		s.isError = string(bytes.TrimSpace(value)) == "error"
+	case "error": // older llama.cpp servers
+		s.fail(CauseErrorEvent, errorMessage(value))
+	default:
+		if len(s.stray) < maxMessage {
+			s.stray = append(s.stray, line[:min(len(line), maxErrorBody)]...)
+		}
+	}
+}
+
+// data takes one data line. An event is acted on as soon as its JSON is whole,
+// since the blank line that ends it may come in a later packet, or never.
+func (s *stream) data(data []byte) {
+	switch {
+	case len(data) == 0:
+	case s.isError:
+		s.fail(CauseErrorEvent, errorMessage(data))
+	case len(s.partial) > 0:
+		s.partial = append(append(s.partial, '\n'), data...)
+		if len(s.partial) > maxEvent {
+			s.conclude(bufio.ErrTooLong)
+		} else if bytes.HasSuffix(data, []byte("}")) && s.event(s.partial) {
+			s.partial = nil
+		}
+	case string(data) == "[DONE]":
+		s.rec.Done, s.rec.End = true, epoch.Add(s.arrival.at)
+		s.watch.expectEnd()
+	case !s.event(data):
+		s.partial = bytes.Clone(data)
+	}
+}
+
+// token notes a token chunk that ended in the bytes last read.
+func (s *stream) token() {
+	rec, a := s.rec, s.arrival
+	at := max(a.at, s.sent)
+	if rec.Chunks == 0 {
+		s.first = at
+	} else {
+		rec.Gaps = append(rec.Gaps, float32(float64(at-s.last)/float64(time.Second)))
+		if at == s.last && s.lastStamped {
+			s.doubt(rec.Chunks-1, at-s.lastEarliest, a.read) // the stamp was not the previous chunk's own
+		}
+	}
+	s.last, s.lastEarliest, s.lastStamped = at, max(a.earliest, s.sent), a.stamped
+	if a.stamped {
+		rec.Timing.Stamped++
+		rec.Timing.ReadLag = max(rec.Timing.ReadLag, a.read-at)
+	} else {
+		s.doubt(rec.Chunks, at-s.lastEarliest, a.read)
+	}
+	rec.Chunks++
+	s.watch.chunks.Add(1)
+	s.client.chunks.Add(1)
+}
+
+// doubt notes that a chunk may have come so much sooner than its time says.
+func (s *stream) doubt(chunk int, sooner time.Duration, read instant) {
+	t := &s.rec.Timing
+	t.ReadLag = max(t.ReadLag, read-s.lastEarliest)
+	if chunk == 0 {
+		t.FirstDoubt = max(sooner, 0)
+	}
+	if sooner > BlurLimit {
+		t.Blurred++
+	}
+}
+
+// conclude judges the reply once its body has ended, with err or cleanly.
+func (s *stream) conclude(err error) {
+	rec := s.rec
+	if rec.Chunks > 0 {
+		rec.First, rec.Last = epoch.Add(s.first), epoch.Add(s.last)
+	}
+	switch ended := s.finished || rec.Done; {
+	case rec.Failure != nil:
+	case errors.Is(err, bufio.ErrTooLong):
+		s.fail(CauseMalformed, fmt.Sprintf("an event is larger than %d MiB", maxEvent>>20))
+	case ended && rec.Chunks == 0:
+		s.fail(CauseNoTokens, "the stream ended without a token")
+	case ended:
+	case err != nil:
+		s.fail(CauseCut, fmt.Sprintf("the connection broke after %d chunks: %v", rec.Chunks, err))
+	case rec.Chunks == 0 && len(s.stray) > 0:
+		s.fail(CauseMalformed, "the reply is not an event stream: "+errorMessage(s.stray))
+	default:
+		s.fail(CauseTruncated, fmt.Sprintf("the stream ended after %d chunks, with neither a finish reason nor [DONE]", rec.Chunks))
+	}
+}
+
+func (s *stream) fail(cause Cause, message string) {
+	s.rec.Failure = s.client.failure(cause, message)
+}
