@@ -196,12 +196,18 @@ func (d *drawing) addLabels(space *room) {
 	}
 	for _, line := range d.Lines {
 		mixed := len(line.distinct(func(p curve.Point) string { return p.Result.Topology.String() })) > 1
+		var last box
 		for _, p := range line.Frontier() {
+			spot := d.at(p.X, p.Y)
+			if last.meets(around(spot, 3)) {
+				continue // a second label on one dot would seem to name a neighbour
+			}
+			last = around(spot, 3)
 			text := fmt.Sprintf("c%d", p.Result.Conc)
 			if mixed {
 				text = pointName(p.Result)
 			}
-			if at, ok := space.claim(text, labelSize, d.at(p.X, p.Y), radius(p)+1); ok {
+			if at, ok := space.claim(text, labelSize, spot, radius(p)+1); ok {
 				d.Labels = append(d.Labels, caption{at, text, line.colour})
 			}
 		}
