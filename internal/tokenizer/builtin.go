@@ -1,8 +1,8 @@
 package tokenizer
 
 import (
-	"context"
-	_ "embed"
+	_ "embed" // for the word list
+	"math/rand/v2"
 	"strings"
 	"sync"
 )
@@ -10,91 +10,60 @@ import (
 //go:embed words.txt
 var commonWords string
 
-const (
-	builtinWords = 1 << 18
-	firstByte    = builtinWords
-	firstMark    = firstByte + 256
-)
-
-var marks = []string{"<|system|>", "<|user|>", "<|assistant|>", "<|end|>"}
-
-// Local is a tokenizer that runs in this process.
-type Local struct {
-	words []string
-	ids   map[string]int
-}
+// builtinSize is as large as the largest real vocabularies, so that random
+// prompts start at as many different places. Each word has many ids.
+const builtinSize = 1 << 18
 
 // Builtin returns the tokenizer that needs no files. Its tokens are common
-// English words, each after a space, and single bytes for all other text.
-var Builtin = sync.OnceValue(func() *Local {
-	l := &Local{ids: map[string]int{}}
-	for id, word := range strings.Fields(commonWords) {
-		l.words = append(l.words, " "+word)
-		l.ids[" "+word] = id
+// English words, each after a space, which real vocabularies also take as one
+// token; all other text is a token per byte.
+func Builtin() *Local { return builtin() }
+
+var builtin = sync.OnceValue(func() *Local {
+	texts := make([]string, 0, builtinSize+256+4)
+	words := wordModel{}
+	for word := range strings.FieldsSeq(commonWords) {
+		words[" "+word] = int32(len(texts))
+		texts = append(texts, " "+word)
 	}
-	return l
+	for n, draws := uint64(len(texts)), rand.NewPCG(0, 0); len(texts) < builtinSize; {
+		texts = append(texts, texts[draws.Uint64()%n])
+	}
+	for b := range 256 {
+		texts = append(texts, string([]byte{byte(b)}))
+	}
+	marks := &addedTokens{}
+	for _, mark := range []string{"<|system|>", "<|user|>", "<|assistant|>", "<|end|>"} {
+		marks.add(addedToken{ID: int32(len(texts)), Content: mark})
+		texts = append(texts, mark)
+	}
+	return &Local{stages: []stage{marks, words}, decoder: decoder{texts: texts}, size: builtinSize, format: builtinChat}
 })
 
-// VocabSize is the number of ids that random prompts draw from.
-func (l *Local) VocabSize() int { return builtinWords }
+// wordModel holds the id of each word, with its space.
+type wordModel map[string]int32
 
-// Encode returns the ids of text, and adds none of its own.
-func (l *Local) Encode(text string) []int {
-	ids := make([]int, 0, len(text)/4)
-	for text != "" {
-		id, n := firstByte+int(text[0]), 1
-		switch text[0] {
-		case ' ':
-			end := 1
-			for end < len(text) && text[end]-'a' < 26 {
-				end++
+func (m wordModel) apply(e *encoder, text string, at int) {
+	for i := 0; i < len(text); {
+		id, end := builtinSize+int32(text[i]), i+1
+		if text[i] == ' ' {
+			j := end
+			for j < len(text) && 'a' <= text[j] && text[j] <= 'z' {
+				j++
 			}
-			if word, ok := l.ids[text[:end]]; ok {
-				id, n = word, end
-			}
-		case '<':
-			for i, mark := range marks {
-				if strings.HasPrefix(text, mark) {
-					id, n = firstMark+i, len(mark)
-				}
+			if word, ok := m[text[i:j]]; ok {
+				id, end = word, j
 			}
 		}
-		ids, text = append(ids, id), text[n:]
+		e.emit(id, at+i, true)
+		i = end
 	}
-	return ids
 }
 
-// Decode returns the text of ids, leaving out any that the vocabulary lacks.
-func (l *Local) Decode(ids []int) string {
-	var text strings.Builder
-	for _, id := range ids {
-		switch {
-		case id < 0:
-		case id < len(l.words):
-			text.WriteString(l.words[id])
-		case id < firstByte:
-			x := uint64(id) * 0x9e3779b97f4a7c15
-			x = (x ^ x>>32) * 0xbf58476d1ce4e5b9
-			text.WriteString(l.words[(x>>32)%uint64(len(l.words))])
-		case id < firstMark:
-			text.WriteByte(byte(id - firstByte))
-		case id < firstMark+len(marks):
-			text.WriteString(marks[id-firstMark])
-		}
-	}
-	return text.String()
-}
-
-// Count implements Tokenizer. It never fails.
-func (l *Local) Count(_ context.Context, text string) (int, error) {
-	return len(l.Encode(text)), nil
-}
-
-// Chat implements Tokenizer.
-func (l *Local) Chat(_ context.Context, messages []Message) (string, error) {
-	var text strings.Builder
+func builtinChat(messages []Message) (string, error) {
+	var parts []string
 	for _, m := range messages {
-		text.WriteString("<|" + m.Role + "|>" + m.Content + "<|end|>")
+		parts = append(parts, "<|", m.Role, "|>", m.Content, "<|end|>")
 	}
-	return text.String() + "<|assistant|>", nil
+	return strings.Join(append(parts, "<|assistant|>"), ""), nil
 }

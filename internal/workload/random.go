@@ -6,10 +6,21 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"strings"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
 
 	"infersweep/internal/tokenizer"
 )
+
+// Limits on a random dataset, past which a number is taken for a slip.
+const (
+	maxPrompts = 10_000_000
+	maxTokens  = 1 << 24
+)
+
+// leadLen is how many random tokens set apart a prompt beyond those planned.
+const leadLen = 8
 
 // RandomSpec describes InferenceX's random dataset.
 type RandomSpec struct {
@@ -22,67 +33,129 @@ type RandomSpec struct {
 	Chat       bool // wrap each prompt in the tokenizer's chat template
 }
 
+func (s RandomSpec) validate() error {
+	var ratio error
+	if !(0 <= s.RangeRatio && s.RangeRatio <= 1) {
+		ratio = fmt.Errorf("the range ratio is %v; it must be from 0 to 1", s.RangeRatio)
+	}
+	return errors.Join(ratio,
+		within("the number of prompts", s.Prompts, 1, maxPrompts),
+		within("the input length", s.InputLen, 1, maxTokens),
+		within("the output length", s.OutputLen, 1, maxTokens),
+		within("the prefix length", s.PrefixLen, 0, maxTokens))
+}
+
+func within(what string, n, lo, hi int) error {
+	if n < lo || n > hi {
+		return fmt.Errorf("%s is %d; it must be from %d to %d", what, n, lo, hi)
+	}
+	return nil
+}
+
+// lengths is a range of them, both ends included.
+type lengths struct{ least, most int }
+
+func (s RandomSpec) upTo(most int) lengths { return lengths{int(float64(most) * s.RangeRatio), most} }
+
+func (l lengths) draw(rng *rand.Rand) int { return l.least + rng.IntN(l.most-l.least+1) }
+
+// window picks one prompt from a vocabulary laid out in a circle.
+type window struct {
+	start  int
+	length int        // in tokens, the lead included
+	lead   []int      // ids to go between the prefix and the circle's
+	rng    *rand.Rand // for padding
+}
+
+// A writer turns windows into prompts, and counts their tokens.
+type writer interface {
+	write(w window) (prompt []string, tokens int)
+}
+
 type random struct {
 	schedule
-	spec    RandomSpec
-	extra   int
-	tok     *tokenizer.Local
-	prefix  string
-	text    string
-	at      []int
-	planned []Request
+	writer
+	seed          uint32
+	size          int // of the circle
+	input, output lengths
+	planned       []Request
 }
 
-// Random builds the random dataset. A seed gives the lengths, offsets and
-// arrivals that it gives in InferenceX.
+// Random builds the random dataset. A seed gives the lengths that it gives in
+// InferenceX and, with the model's own files, the offsets and arrivals too.
 func Random(ctx context.Context, tok tokenizer.Tokenizer, spec RandomSpec) (Source, error) {
-	local, ok := tok.(*tokenizer.Local)
-	if !ok {
-		return nil, errors.New("random prompts need a local tokenizer")
+	if err := spec.validate(); err != nil {
+		return nil, err
 	}
-	r := &random{spec: spec, tok: local}
+	var wrap frame
 	if spec.Chat {
-		r.extra = 3
+		var err error
+		if wrap, err = findFrame(ctx, tok); err != nil {
+			return nil, err
+		}
 	}
-	most, size := spec.InputLen-r.extra, local.VocabSize()
-	if most < 1 {
-		return nil, fmt.Errorf("an input length of %d leaves no room for a prompt", spec.InputLen)
+	if wrap.tokens >= spec.InputLen {
+		return nil, fmt.Errorf("the chat template takes %d tokens, which leaves no room in an input length of %d", wrap.tokens, spec.InputLen)
 	}
-	var text strings.Builder
-	for i := range size + most + 1 {
-		r.at = append(r.at, text.Len())
-		text.WriteString(local.Decode([]int{i % size}))
+	r := &random{seed: spec.Seed, input: spec.upTo(spec.InputLen - wrap.tokens), output: spec.upTo(spec.OutputLen)}
+	r.from = newGenerator(spec.Seed)
+	var err error
+	switch tok := tok.(type) {
+	case *tokenizer.Local:
+		r.size = tok.VocabSize()
+		r.writer = newTokenWriter(tok, wrap, r.from.integers(spec.PrefixLen, 0, r.size-1), r.input.most)
+	case *tokenizer.Server:
+		r.size = wordCircle
+		r.writer, err = newWordWriter(ctx, tok, wrap, r.from.integers(spec.PrefixLen, 0, r.size-1), r.input.most)
+	default:
+		err = fmt.Errorf("random prompts cannot be made with a %T", tok)
 	}
-	r.text = text.String()
-	g := newGenerator(spec.Seed)
-	r.prefix = local.Decode(g.integers(spec.PrefixLen, 0, size-1))
-	inputs := g.integers(spec.Prompts, int(float64(most)*spec.RangeRatio), most)
-	outputs := g.integers(spec.Prompts, int(float64(spec.OutputLen)*spec.RangeRatio), spec.OutputLen)
-	for i, offset := range g.integers(spec.Prompts, 0, size-1) {
-		r.planned = append(r.planned, r.build(nil, (offset+i)%size, inputs[i], outputs[i]))
+	if err == nil {
+		err = r.plan(ctx, spec.Prompts)
 	}
-	r.from = g
-	return r, ctx.Err()
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-func (r *random) build(lead []int, start, input, output int) Request {
-	prompt := []string{r.prefix, r.tok.Decode(lead), r.text[r.at[start]:r.at[start+input-len(lead)]]}
-	if r.spec.Chat {
-		prompt = append(append([]string{"<|user|>"}, prompt...), "<|end|><|assistant|>")
+func (r *random) plan(ctx context.Context, n int) error {
+	inputs := r.from.integers(n, r.input.least, r.input.most)
+	outputs := r.from.integers(n, r.output.least, r.output.most)
+	offsets := r.from.integers(n, 0, r.size-1)
+	r.planned = make([]Request, n)
+	var group errgroup.Group
+	workers := runtime.GOMAXPROCS(0)
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker; i < n && ctx.Err() == nil; i += workers {
+				prompt, tokens := r.write(window{start: (offsets[i] + i) % r.size, length: inputs[i], rng: r.rng(i)})
+				r.planned[i] = Request{prompt, tokens, outputs[i]}
+			}
+			return ctx.Err()
+		})
 	}
-	return Request{Prompt: prompt, InputLen: r.spec.PrefixLen + input + r.extra, OutputLen: output}
+	return group.Wait()
 }
+
+// rng gives each request draws of its own, whichever core builds it and when.
+func (r *random) rng(i int) *rand.Rand { return rand.New(rand.NewPCG(uint64(r.seed), uint64(i))) }
 
 func (r *random) Len() int { return len(r.planned) }
+
 func (r *random) Cap() int { return math.MaxInt }
 
+// Request makes those beyond the plan on demand. The circle has only so many
+// places to start, so they open with random tokens that no cache has seen.
 func (r *random) Request(i int) Request {
 	if i < len(r.planned) {
 		return r.planned[i]
 	}
-	rng, size := rand.New(rand.NewPCG(uint64(r.spec.Seed), uint64(i))), r.tok.VocabSize()
-	like := r.planned[i%len(r.planned)]
-	input := like.InputLen - r.spec.PrefixLen - r.extra
-	lead := []int{rng.IntN(size), rng.IntN(size), rng.IntN(size), rng.IntN(size)}
-	return r.build(lead[:min(input, 4)], rng.IntN(size), input, like.OutputLen)
+	rng := r.rng(i)
+	w := window{start: rng.IntN(r.size), length: r.input.draw(rng), rng: rng}
+	for range min(leadLen, w.length) {
+		w.lead = append(w.lead, rng.IntN(r.size))
+	}
+	prompt, tokens := r.write(w)
+	return Request{prompt, tokens, r.output.draw(rng)}
 }
