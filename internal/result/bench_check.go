@@ -35,7 +35,7 @@ func (t *Tally) check(extra *BenchExtra, completed []sample, duration time.Durat
 
 	extra.Marks = Marks{}
 	mark := func(kind MarkKind, format string, args ...any) {
-		extra.Marks = append(extra.Marks, Mark{kind, fmt.Sprintf(format, args...)})
+		extra.Marks.Add(kind, fmt.Sprintf(format, args...))
 	}
 	if t.simulatedChip != "" {
 		mark(MarkSimulated, "the server simulates the chip %q", t.simulatedChip)

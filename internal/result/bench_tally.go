@@ -152,8 +152,10 @@ func (fs *Failures) Add(f *load.Failure) {
 type Ending struct {
 	// Interrupted is when the load was cut short, if it was.
 	Interrupted time.Time
-	// Unsent counts the requests given up because the server was gone. They are failures.
-	Unsent int
+	// ServerLost means that the load was given up because the server was gone. It
+	// fails whatever the share, and its Unsent requests count as failures.
+	ServerLost bool
+	Unsent     int
 	// CPU is the process's time during the load, on so many cores.
 	CPU   time.Duration
 	Cores int
@@ -175,6 +177,9 @@ func (t *Tally) Bench(ending Ending) *Bench {
 	extra := t.extra
 	b := &Bench{BenchTotals: t.totals(completed, duration), Extra: &extra}
 	b.Outcome = new(NewBenchOutcome(len(t.samples)+ending.Unsent, len(completed)))
+	if ending.ServerLost {
+		b.Outcome.Status = outcomeFailed
+	}
 	extra.Failures = t.failures
 	if ending.Unsent > 0 {
 		extra.Failures = append(extra.Failures, FailureCount{"not-sent", ending.Unsent, "the server had stopped answering"})

@@ -31,6 +31,15 @@ func (m Mark) String() string { return string(m.Kind) + ": " + m.Reason }
 // Marks are the caveats of one result.
 type Marks []Mark
 
+// Add adds a mark, or a further reason to the one of that kind.
+func (ms *Marks) Add(kind MarkKind, reason string) {
+	if i := slices.IndexFunc(*ms, func(m Mark) bool { return m.Kind == kind }); i >= 0 {
+		(*ms)[i].Reason += "; " + reason
+	} else {
+		*ms = append(*ms, Mark{kind, reason})
+	}
+}
+
 // Has reports whether one of the marks is of that kind.
 func (ms Marks) Has(kind MarkKind) bool {
 	return slices.ContainsFunc(ms, func(m Mark) bool { return m.Kind == kind })
