@@ -13,7 +13,7 @@ import (
 
 // The values of Config.Tokenizer that name no files.
 const (
-	TokenizerBuiltin = "builtin"
+	TokenizerBuiltin = tokenizer.BuiltinName
 	// TokenizerServer counts through the server's /tokenize.
 	TokenizerServer = "server"
 )

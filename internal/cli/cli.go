@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		newStep(),
 		newNode(),
 		newFrontier(),
+		newBench(),
 		newVersion(),
 	)
 	return root
