@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 		newNode(),
 		newFrontier(),
 		newBench(),
+		newPlan(),
 		newVersion(),
 	)
 	return root
