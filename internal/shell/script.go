@@ -77,15 +77,15 @@ func newScript(source string) *Script {
 	return &Script{source: source, values: map[string][]Word{}, reads: map[string]bool{}}
 }
 
-// bareKey is an unquoted key of an associative array, as in [a:b]=c.
-var bareKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[([\w.:/ -]+)\]=`) })
+// bareKey is an unquoted key of an associative array, as in [a:$b].
+var bareKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[([\w${}./-]+:[\w${}.:/-]+)\]`) })
 
 // parse also returns the text that the tree's offsets refer to.
 func parse(source string) (*syntax.File, string, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(source), "")
 	if err != nil {
 		// The parser takes a bare key for arithmetic, which bash does not.
-		source = bareKey().ReplaceAllString(source, `["$1"]=`)
+		source = bareKey().ReplaceAllString(source, `["$1"]`)
 		file, err = syntax.NewParser().Parse(strings.NewReader(source), "")
 	}
 	if bad, ok := errors.AsType[syntax.ParseError](err); ok {

@@ -132,7 +132,7 @@ func TestCanonicalIgnoresOnlyCommentsAndSpacing(t *testing.T) {
 }
 
 func TestSyntax(t *testing.T) {
-	mustParse(t, "declare -A sizes=([8:1024]=4)\n")
+	mustParse(t, "declare -A sizes=([8:1024]=4)\nn=\"${sizes[${TP}:${ISL}]:-3}\"\n")
 	_, err := Parse("serve\nif x; then\n")
 	if bad, ok := errors.AsType[*SyntaxError](err); !ok || bad.Line != 2 {
 		t.Errorf("got %v", err)
