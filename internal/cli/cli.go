@@ -61,6 +61,7 @@ func newRoot() *cobra.Command {
 		newFrontier(),
 		newBench(),
 		newPlan(),
+		newCheck(),
 		newVersion(),
 	)
 	return root

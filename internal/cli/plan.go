@@ -22,6 +22,7 @@ func newPlan() *cobra.Command {
 		newPlanFullSweep(),
 		newPlanTestConfig(),
 		newPlanChangelog(),
+		newPlanDiff(),
 	)
 	return cmd
 }

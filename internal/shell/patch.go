@@ -1,6 +1,8 @@
 package shell
 
 import (
+	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +13,7 @@ import (
 type Patch struct {
 	Line int
 	How  string // a phrase such as "runs git apply"
+	Code string // the start of the command
 }
 
 // Patches returns those places, in the order of their lines.
@@ -27,14 +30,23 @@ func (s *Script) Patches() []Patch {
 			how = s.editsInstalled(command)
 		}
 		if how != "" {
-			patches = append(patches, Patch{command.Line, how})
+			patches = append(patches, Patch{command.Line, how, excerpt(command.Args...)})
 		}
 	}
 	for _, word := range s.Find("sitecustomize") {
-		patches = append(patches, Patch{word.Line, "hooks into Python through sitecustomize"})
+		patches = append(patches, Patch{word.Line, "hooks into Python through sitecustomize", excerpt(word)})
 	}
 	slices.SortStableFunc(patches, func(a, b Patch) int { return a.Line - b.Line })
 	return patches
+}
+
+func excerpt(words ...Word) string {
+	var sources []string
+	for _, word := range words {
+		sources = append(sources, cmp.Or(word.source, word.Text))
+	}
+	line, _, _ := strings.Cut(strings.Join(sources, " "), "\n")
+	return fmt.Sprintf("%.80s", line)
 }
 
 func appliesDiff(command Command) string {

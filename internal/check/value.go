@@ -1,0 +1,122 @@
+package check
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"infersweep/internal/diag"
+	"infersweep/internal/reach"
+	"infersweep/internal/recipe"
+	"infersweep/internal/yamldoc"
+)
+
+// computed is the text of a value that only running a script would give.
+const computed = "(computed)"
+
+// value is what a script, a recipe or a row gives a flag or a variable.
+type value struct {
+	name, text string
+	pos        diag.Pos
+}
+
+// rowValues finds settings wherever the row's server can get them.
+func rowValues(row *reach.Row, names ...string) []value {
+	values := settingValues(row, names...)
+	for _, script := range row.Scripts {
+		values = append(values, scriptValues(script, names...)...)
+	}
+	for _, variant := range row.Variants() {
+		values = append(values, recipeValues(variant, names...)...)
+	}
+	return values
+}
+
+func settingValues(row *reach.Row, names ...string) (values []value) {
+	for _, name := range names {
+		if text, pos, found := row.Setting(name); found {
+			values = append(values, value{name, text, pos})
+		}
+	}
+	return values
+}
+
+func scriptValues(script *reach.Source, names ...string) (values []value) {
+	for _, name := range names {
+		for _, word := range script.Settings(name) {
+			literals, complete := script.Literals(word)
+			for _, literal := range literals {
+				values = append(values, value{name, literal.Text, diag.Pos{File: script.Path, Line: literal.Line}})
+			}
+			if !complete {
+				values = append(values, value{name, computed, diag.Pos{File: script.Path, Line: word.Line}})
+			}
+		}
+	}
+	return values
+}
+
+func recipeValues(v *reach.Variant, names ...string) (values []value) {
+	for _, name := range names {
+		values = appendEnv(values, v.Environment, name)
+		for _, role := range v.Roles.All() {
+			values = appendEnv(values, role.Env, name)
+			values = appendArgs(values, role.Args, name)
+			values = appendExtraArgs(values, role, name)
+		}
+	}
+	return values
+}
+
+func appendEnv(values []value, env recipe.Env, name string) []value {
+	for _, item := range env {
+		if item.Key == name {
+			values = append(values, value{name, string(item.Value), item.Pos})
+		}
+	}
+	return values
+}
+
+// appendArgs also looks inside a setting that is a map, or JSON that holds one.
+func appendArgs(values []value, args recipe.Args, name string) []value {
+	flag := recipe.FlagName(name)
+	for _, pair := range args {
+		switch inner := pair.Value; {
+		case len(pair.Key) >= len(flag) && recipe.FlagName(pair.Key) == flag && !inner.IsNull():
+			values = append(values, value{name, nodeText(inner), pair.Pos})
+		case inner.Kind == yamldoc.Map:
+			values = appendArgs(values, inner.Pairs, name)
+		case strings.HasPrefix(inner.Text, "{") && strings.Contains(inner.Text, name):
+			for _, found := range appendArgs(nil, args.Object(recipe.FlagName(pair.Key)), name) {
+				values = append(values, value{name, found.text, pair.Pos})
+			}
+		}
+	}
+	return values
+}
+
+// appendExtraArgs reads the words that a role passes on as they are.
+func appendExtraArgs(values []value, role *recipe.Role, name string) []value {
+	words := slices.Concat(role.Engine.Command, role.ExtraArgs)
+	var args recipe.Args
+	for i, word := range words {
+		flag, text, joined := strings.Cut(string(word), "=")
+		if !joined && i+1 < len(words) {
+			text = string(words[i+1])
+		}
+		if strings.HasPrefix(flag, "--") {
+			args = append(args, yamldoc.Pair{Key: flag, Pos: role.At("extra_args"), Value: &yamldoc.Node{Kind: yamldoc.String, Text: text}})
+		}
+	}
+	return appendArgs(values, args, name)
+}
+
+func nodeText(n *yamldoc.Node) string {
+	if n.Kind != yamldoc.Map && n.Kind != yamldoc.List {
+		return n.Text
+	}
+	data, _ := json.Marshal(n.Value()) // fails only on .nan and .inf
+	return string(data)
+}
+
+func isOn(text string) bool { return text == "1" || strings.EqualFold(text, "true") }
