@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 
 	"infersweep/internal/diag"
 )
@@ -29,7 +30,7 @@ func (c *Catalog) Doubts(config *Config) (findings diag.List) {
 	}
 	labels := c.Runners.Labels
 	if _, found := labels.Get(config.Runner); !found && labels != nil {
-		warn(config.At("runner"), RuleUnknownRunner, diag.Suggest(config.Runner, labels.Keys()),
+		warn(config.At("runner"), RuleUnknownRunner, suggestLabel(config.Runner, labels.Keys()),
 			"runner %q is not a label in %s", config.Runner, c.Runners.Pos().File)
 	}
 	perNode, known := c.Runners.GPUsPerNode(config.Runner)
@@ -50,4 +51,16 @@ func (c *Catalog) Doubts(config *Config) (findings diag.List) {
 		}
 	}
 	return findings
+}
+
+// suggestLabel keeps to the runner's family where there is one, since the label
+// that is nearest by spelling is often another GPU.
+func suggestLabel(runner string, labels []string) string {
+	if slices.Contains(labels, ClusterPrefix+runner) {
+		return fmt.Sprintf("did you mean %q?", ClusterPrefix+runner)
+	}
+	if kin := slices.DeleteFunc(slices.Clone(labels), func(label string) bool { return family(label) != family(runner) }); len(kin) > 0 {
+		labels = kin
+	}
+	return diag.Suggest(runner, labels)
 }

@@ -62,6 +62,8 @@ func newRoot() *cobra.Command {
 		newBench(),
 		newPlan(),
 		newCheck(),
+		newChangelog(),
+		newBump(),
 		newVersion(),
 	)
 	return root
