@@ -43,20 +43,20 @@ var builtin = sync.OnceValue(func() *Local {
 // wordModel holds the id of each word, with its space.
 type wordModel map[string]int32
 
+// apply takes as a piece each space with the small letters after it, and each
+// other byte.
 func (m wordModel) apply(e *encoder, text string, at int) {
-	for i := 0; i < len(text); {
-		id, end := builtinSize+int32(text[i]), i+1
-		if text[i] == ' ' {
-			j := end
-			for j < len(text) && 'a' <= text[j] && text[j] <= 'z' {
-				j++
-			}
-			if word, ok := m[text[i:j]]; ok {
-				id, end = word, j
-			}
+	for start, end := 0, 1; start < len(text); start, end = end, end+1 {
+		for text[start] == ' ' && end < len(text) && 'a' <= text[end] && text[end] <= 'z' {
+			end++
 		}
-		e.emit(id, at+i, true)
-		i = end
+		if id, ok := m[text[start:end]]; ok {
+			e.emit(id, at+start, true)
+			continue
+		}
+		for i := start; i < end; i++ {
+			e.emit(builtinSize+int32(text[i]), at+i, i == start)
+		}
 	}
 }
 

@@ -38,24 +38,25 @@ func (t *Text) Surround(before, after string) {
 	t.spans[len(t.spans)-1].own += after
 }
 
+func isPythonSpace(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f }
+
 // TrimSpace takes off both ends what Python counts as white space.
 func (t *Text) TrimSpace() {
-	space := func(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f }
 	for i := range t.spans {
 		s := &t.spans[i]
-		if s.own = strings.TrimLeftFunc(s.own, space); s.own != "" {
+		if s.own = strings.TrimLeftFunc(s.own, isPythonSpace); s.own != "" {
 			break
 		}
-		if s.lo = s.hi - len(strings.TrimLeftFunc(t.tape.text[s.lo:s.hi], space)); s.lo < s.hi {
+		if s.lo = s.hi - len(strings.TrimLeftFunc(t.tape.text[s.lo:s.hi], isPythonSpace)); s.lo < s.hi {
 			break
 		}
 	}
 	for i := range slices.Backward(t.spans) {
 		s := &t.spans[i]
-		if s.hi = s.lo + len(strings.TrimRightFunc(t.tape.text[s.lo:s.hi], space)); s.lo < s.hi {
+		if s.hi = s.lo + len(strings.TrimRightFunc(t.tape.text[s.lo:s.hi], isPythonSpace)); s.lo < s.hi {
 			break
 		}
-		if s.own = strings.TrimRightFunc(s.own, space); s.own != "" {
+		if s.own = strings.TrimRightFunc(s.own, isPythonSpace); s.own != "" {
 			break
 		}
 	}

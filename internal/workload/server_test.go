@@ -1,10 +1,14 @@
 package workload
 
 import (
+	"encoding/json"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os/exec"
+	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,18 +46,88 @@ func startLlama(t *testing.T, model string) *tokenizer.Server {
 	}
 }
 
-func TestLlamaServerCountsWhatWasPlanned(t *testing.T) {
-	server := startLlama(t, testenv.TinyGGUF(t))
+// engine is what sets one engine's tokenizer endpoints apart.
+type engine struct {
+	textField   string // of /detokenize's reply
+	maxModelLen int    // it refuses more tokens
+	strict      bool   // it refuses ids that it lacks
+}
+
+var (
+	vllm   = engine{textField: "prompt", maxModelLen: 10240}
+	sglang = engine{textField: "text", strict: true}
+)
+
+func (e engine) handler(tok *tokenizer.Local) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		req := struct {
+			Prompt   string
+			Messages []tokenizer.Message
+			Tokens   []int
+			AddBOS   bool `json:"add_special_tokens"`
+		}{AddBOS: true}
+		err := json.NewDecoder(r.Body).Decode(&req)
+		if req.Messages != nil {
+			req.Prompt, err = tok.Chat(r.Context(), req.Messages)
+		} else if req.AddBOS {
+			req.Prompt = "BOS" + req.Prompt
+		}
+		ids := tok.Encode(req.Prompt)
+		unknown := e.strict && slices.ContainsFunc(req.Tokens, func(id int) bool { return tok.Decode([]int{id}) == "" })
+		switch {
+		case err != nil || unknown || e.maxModelLen > 0 && len(ids) > e.maxModelLen:
+			http.Error(w, "bad request", http.StatusBadRequest)
+		case r.URL.Path == "/tokenize":
+			_ = json.NewEncoder(w).Encode(map[string]any{"tokens": ids, "max_model_len": e.maxModelLen})
+		default:
+			_ = json.NewEncoder(w).Encode(map[string]string{e.textField: tok.Decode(req.Tokens)})
+		}
+	}
+}
+
+func checkLengths(t *testing.T, server *tokenizer.Server, counter tokenizer.Tokenizer) {
+	_, err := counter.Chat(t.Context(), []tokenizer.Message{{Role: "user", Content: "a"}})
 	for _, spec := range []RandomSpec{
-		{Prompts: 20, InputLen: 300, OutputLen: 8, RangeRatio: 1},
-		{Prompts: 20, InputLen: 300, OutputLen: 8, RangeRatio: 1, PrefixLen: 17, Chat: true},
+		{Prompts: 50, InputLen: 1000, OutputLen: 8, RangeRatio: 1},
+		{Prompts: 50, InputLen: 100, OutputLen: 8, RangeRatio: 1, Chat: err == nil},
+		{Prompts: 10, InputLen: 100, OutputLen: 8, RangeRatio: 1, PrefixLen: 17, Chat: err == nil},
 	} {
 		source := must(Random(t.Context(), server, spec))(t)
+		seen := map[string]bool{}
 		for i := range 2 * spec.Prompts {
 			r := source.Request(i)
-			if got := must(server.Count(t.Context(), r.Text()))(t); got != r.InputLen || got != spec.InputLen+spec.PrefixLen {
-				t.Fatalf("%+v: request %d claims %d tokens, and the server counts %d", spec, i, r.InputLen, got)
+			got := must(counter.Count(t.Context(), r.Text()))(t)
+			if got != r.InputLen || got != spec.InputLen+spec.PrefixLen || seen[r.Text()] {
+				t.Fatalf("%+v: request %d is a repeat, or claims %d tokens and has %d: %.200q", spec, i, r.InputLen, got, r.Text())
+			}
+			seen[r.Text()] = true
+		}
+	}
+}
+
+// checkServer returns the number of calls that three datasets took.
+func checkServer(t *testing.T, tok *tokenizer.Local, e engine) int64 {
+	var calls atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		calls.Add(1)
+		e.handler(tok)(w, r)
+	}))
+	defer server.Close()
+	checkLengths(t, must(tokenizer.Connect(t.Context(), tokenizer.ServerOptions{BaseURL: server.URL}))(t), tok)
+	return calls.Load()
+}
+
+func TestServersTokenizerTakesFewCalls(t *testing.T) {
+	for _, tok := range []*tokenizer.Local{tokenizer.Builtin(), madeUp(t, trimming)} {
+		for _, e := range []engine{vllm, sglang} {
+			if calls := checkServer(t, tok, e); calls > 60 {
+				t.Errorf("%+v: %d calls", e, calls)
 			}
 		}
 	}
+}
+
+func TestLlamaServerCountsWhatWasPlanned(t *testing.T) {
+	server := startLlama(t, testenv.TinyGGUF(t))
+	checkLengths(t, server, server)
 }
