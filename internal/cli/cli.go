@@ -55,6 +55,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("root", "", "the catalog's `folder` (default: found upwards from the working directory)")
 	root.PersistentFlags().String("store", "", "the `folder` for the database and each run's files (default: $INFERSWEEP_STORE, else infersweep-data)")
 	root.AddCommand(
+		newRender(),
 		newSim(),
 		newStep(),
 		newNode(),

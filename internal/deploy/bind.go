@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const loopback = "127.0.0.1"
+const loopback, everyInterface = "127.0.0.1", "0.0.0.0"
 
 // Site holds what only the place of a run knows. Paths are as the processes
 // see them, so inside the container if there is one. A path may be left empty
@@ -100,7 +100,7 @@ func (d *Deployment) Bind(site Site) (*Bound, error) {
 
 // complete fills in a site's defaults and checks that it fits.
 func (d *Deployment) complete(site Site) (Site, error) {
-	listen := "0.0.0.0"
+	listen := everyInterface
 	if d.Nodes == 1 {
 		listen = loopback
 		if len(site.Nodes) == 0 {
@@ -147,8 +147,8 @@ func (b *binder) command(p Process) Command {
 	if mask := b.mask(p); mask != "" {
 		c.Env[b.site.GPUVariable] = mask
 	}
-	if p.Setup.Script != "" && b.site.Configs == "" {
-		b.err = cmp.Or(b.err, fmt.Errorf("no folder is given for the setup script %s", p.Setup.Script))
+	if p.Setup.needsConfigs() && b.site.Configs == "" {
+		b.err = cmp.Or(b.err, fmt.Errorf("the site gives no folder for the setup of %s", p.Name))
 	}
 	c.Prelude = p.Setup.prelude(b.site.Configs)
 	return c

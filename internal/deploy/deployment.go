@@ -41,6 +41,8 @@ type Deployment struct {
 	Script *Script `json:"script,omitempty"`
 	// Sources maps each script of the catalog that runs to the SHA-256 of its text.
 	Sources map[string]string `json:"sources,omitempty"`
+	// Configs is where the setup script was found: what Site.Configs must show.
+	Configs Folder `json:"configs,omitzero"`
 
 	Benchmark Benchmark `json:"benchmark"`
 	Slurm     Slurm     `json:"slurm"`
@@ -65,6 +67,12 @@ func (d *Deployment) WorkersOf(role Role) Workers {
 		}
 	}
 	return Workers{Role: role}
+}
+
+// Folder is a folder of the catalog's tree, whose Tree is 0, or of Options.Roots[Tree-1].
+type Folder struct {
+	Tree int    `json:"tree"`
+	Dir  string `json:"dir"`
 }
 
 // Role says what a process is for.
@@ -154,6 +162,8 @@ type Process struct {
 
 	Image string `json:"image,omitempty"` // empty: the deployment's
 	Setup Setup  `json:"setup,omitzero"`
+	// Srun holds the recipe's options for this process's step, beyond Slurm.Srun.
+	Srun map[string]string `json:"srun_options,omitempty"`
 
 	Argv []Text          `json:"argv"`
 	Env  map[string]Text `json:"env,omitempty"`
@@ -203,13 +213,14 @@ const (
 	GateWorkers GateRule = "workers"
 	// GateModels wants 200 from GET /health and an entry in GET /v1/models.
 	GateModels GateRule = "models"
-	// GateHealth wants 200 from GET /health.
+	// GateHealth wants 200 from GET /health, or from the gate's Path if it has one.
 	GateHealth GateRule = "health"
 )
 
 // Gate is the test that the whole deployment is ready for a first request.
 type Gate struct {
 	Rule    GateRule      `json:"rule"`
+	Path    string        `json:"path,omitempty"`
 	Prefill int           `json:"prefill"` // registrations expected
 	Decode  int           `json:"decode"`  // aggregated workers count here
 	Budget  time.Duration `json:"budget_ns"`
@@ -224,7 +235,9 @@ type Port struct {
 	Purpose   string `json:"purpose"`
 	Nodes     []int  `json:"nodes"`
 	Count     int    `json:"count"`
-	Preferred int    `json:"preferred"` // InferenceX's number; any other will do
+	Preferred int    `json:"preferred"` // InferenceX's number; any other will do, unless Fixed
+	// Fixed says that the recipe's own text names this number, so no other will do.
+	Fixed bool `json:"fixed,omitempty"`
 }
 
 // File is written into the log folder before any process starts.

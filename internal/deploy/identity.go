@@ -18,7 +18,7 @@ const identityVersion = "d1"
 func (d *Deployment) Identity() string {
 	same := *d
 	same.Name, same.Recipe, same.GPUType, same.Notes = "", "", "", nil
-	same.Benchmark, same.Ports, same.Gate.Budget = Benchmark{}, nil, 0
+	same.Benchmark, same.Ports, same.Gate.Budget, same.Configs = Benchmark{}, nil, 0, Folder{}
 	same.Slurm = Slurm{Directives: maps.Clone(d.Slurm.Directives), Srun: d.Slurm.Srun}
 	for _, label := range []string{"comment", "job-name", "time"} {
 		delete(same.Slurm.Directives, label)

@@ -27,6 +27,14 @@ func Literal(s string) Text { return Text(strings.ReplaceAll(s, "<", "<<")) }
 
 func number(n int) Text { return Text(strconv.Itoa(n)) }
 
+func numberList(numbers []int, separator string) Text {
+	words := make([]Text, len(numbers))
+	for i, n := range numbers {
+		words[i] = number(n)
+	}
+	return join(words, separator)
+}
+
 func hostAddress(node int) Text { return "<host " + number(node) + ">" }
 
 func hostName(node int) Text { return "<hostname " + number(node) + ">" }
@@ -59,3 +67,6 @@ func (t Text) expand(value func(placeholder string) (string, error)) (string, er
 		rest = after
 	}
 }
+
+// literal undoes Literal.
+func (t Text) literal() string { return strings.ReplaceAll(string(t), "<<", "<") }

@@ -40,7 +40,7 @@ func (f *File) Choose(selector string, p Point) (*Recipe, diag.List) {
 			findings = appendNew(findings, faults)
 			continue
 		}
-		r.adopt(p)
+		r.Adopt(p)
 		if why := r.disagreement(p); why != "" {
 			mismatches = append(mismatches, strings.TrimPrefix(variant.Selector+": "+why, ": "))
 		} else {
@@ -78,8 +78,8 @@ func (p Point) String() string {
 
 func (p Point) gpus() int { return p.TP * max(p.PP, 1) * max(p.PCP, 1) }
 
-// adopt gives the lone worker the point's GPUs where the recipe names no count.
-func (r *Recipe) adopt(p Point) {
+// Adopt gives the lone worker the point's GPUs where the recipe names no count.
+func (r *Recipe) Adopt(p Point) {
 	if role := r.Roles.Agg; role != nil && !role.Has("gpus") {
 		role.GPUs = min(p.gpus(), maxCount)
 		if !r.Resources.Has("gpus_per_node") && r.Schema != 1 {

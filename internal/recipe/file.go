@@ -6,7 +6,9 @@ package recipe
 import (
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,12 +35,19 @@ type File struct {
 }
 
 // Read parses a recipe file of fsys; see Parse.
-func Read(fsys fs.FS, name string) (*File, diag.List) {
+func Read(fsys fs.FS, name string) (*File, diag.List) { return readAs(fsys, name, name) }
+
+// ReadPath parses a recipe file that lies in no tree.
+func ReadPath(name string) (*File, diag.List) {
+	return readAs(os.DirFS(filepath.Dir(name)), filepath.Base(name), name)
+}
+
+func readAs(fsys fs.FS, name, shown string) (*File, diag.List) {
 	data, err := yamldoc.ReadBytes(fsys, name)
 	if err != nil {
-		return nil, yamldoc.Unreadable(name, err)
+		return nil, yamldoc.Unreadable(shown, err)
 	}
-	return Parse(name, data)
+	return Parse(shown, data)
 }
 
 // Parse returns nil only if the text is no YAML map. A repeated key is a

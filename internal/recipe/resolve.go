@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	defaultGPUsPerNode = 4
+	// DefaultGPUsPerNode is what srt-slurm assumes of a recipe that does not say.
+	DefaultGPUsPerNode = 4
 	// maxCount bounds nodes, workers and GPUs, far above any real cluster job.
 	maxCount = 4096
 )
@@ -132,12 +133,14 @@ func (r *Recipe) impliedGPUsPerNode() int {
 	nodes, gpus := 0, 0
 	for _, role := range r.Roles.All() {
 		gpus += role.Workers * role.GPUs
-		if nodes += role.Nodes.Count; !role.Has("nodes") {
+		if role.Has("nodes") {
+			nodes += role.Nodes.Count
+		} else {
 			nodes++
 		}
 	}
 	if nodes > 1 || gpus == 0 {
-		return defaultGPUsPerNode
+		return DefaultGPUsPerNode
 	}
 	return gpus
 }

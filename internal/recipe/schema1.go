@@ -86,7 +86,7 @@ func (s *Schema1) recipe() (*Recipe, diag.List) {
 		Roles:     s.roles(),
 	}
 	r.Frontend.Type = cmp.Or(r.Frontend.Type, "dynamo")
-	r.Resources.GPUsPerNode = cmp.Or(r.Resources.GPUsPerNode, defaultGPUsPerNode)
+	r.Resources.GPUsPerNode = cmp.Or(r.Resources.GPUsPerNode, DefaultGPUsPerNode)
 	if s.Dynamo.Wheel == "" && s.Dynamo.Hash == "" {
 		r.Dynamo.From.PyPI = s.Dynamo.Version
 	}

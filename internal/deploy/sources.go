@@ -1,0 +1,66 @@
+package deploy
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"infersweep/internal/recipe"
+	"infersweep/internal/yamldoc"
+)
+
+// prepareSetup finds what must run before the workers.
+func (b *builder) prepareSetup(tree fs.FS) {
+	script := b.recipe.SetupScript
+	b.setup = Setup{Script: script, Dynamo: b.dynamoInstall()}
+	if script == "" {
+		return
+	}
+	if !fs.ValidPath(script) {
+		b.fail(b.recipe.At("setup_script"), "", "setup_script must be a path below a configs folder, found %q", script)
+		return
+	}
+	for i, root := range b.options.trees(tree) {
+		if _, name := recipe.Locate([]fs.FS{root}, recipe.SetupScriptCandidates(script)); name != "" {
+			dir := strings.TrimSuffix(strings.TrimSuffix(name, "/"+script), "/patches")
+			b.Configs, b.setup.Script = Folder{Tree: i, Dir: dir}, strings.TrimPrefix(name, dir+"/")
+			if err := b.hashScripts(root, name, dir, dir+"/patches"); err != nil {
+				b.fail(b.recipe.At("setup_script"), "", "%v", err)
+			}
+			return
+		}
+	}
+	b.lacks(b.recipe.At("setup_script"), "put it in configs/, or add a checkout of srt-slurm with --recipe-root", "the setup script %s is not found", script)
+}
+
+func (o Options) trees(catalog fs.FS) []fs.FS { return append([]fs.FS{catalog}, o.Roots...) }
+
+// hashScripts records a script in Sources, and then each script or patch in dirs that it names.
+func (d *Deployment) hashScripts(tree fs.FS, name string, dirs ...string) error {
+	if d.Sources[name] != "" {
+		return nil
+	}
+	text, err := yamldoc.ReadBytes(tree, name)
+	if err != nil {
+		return err
+	}
+	if d.Sources == nil {
+		d.Sources = map[string]string{}
+	}
+	d.Sources[name] = fmt.Sprintf("%x", sha256.Sum256(text))
+	for _, dir := range dirs {
+		entries, _ := fs.ReadDir(tree, dir) // a folder that is not there holds nothing to hash
+		for _, entry := range entries {
+			if slices.Contains([]string{".sh", ".py", ".patch", ".diff"}, path.Ext(entry.Name())) && bytes.Contains(text, []byte("/"+entry.Name())) {
+				if err := d.hashScripts(tree, path.Join(dir, entry.Name()), dirs...); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
