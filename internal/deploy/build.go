@@ -254,7 +254,7 @@ func (b *builder) fail(pos diag.Pos, hint, format string, args ...any) {
 	}
 }
 
-// lacks reports something from outside the recipe that a run needs.
+// lacks reports a fault that stops a run but leaves the deployment fit to be shown.
 func (b *builder) lacks(pos diag.Pos, hint, format string, args ...any) {
 	if b.options.Preview {
 		b.note("cannot run as it is: "+format+"; %s", append(args, hint)...)

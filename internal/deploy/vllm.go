@@ -183,7 +183,7 @@ func (b *builder) dpLaunchMode(w worker, replica int) string {
 	case mode == perGPU && !b.underDynamo():
 		b.fail(role.Engine.At("dp_launch_mode"), "use per_node", "only Dynamo can route to per_gpu ranks")
 	case mode == perGPU && replica > 1:
-		b.fail(at, "use per_node", "per_gpu gives each rank one GPU, and a %s rank needs %d", role.Name, replica)
+		b.lacks(at, "use per_node", "per_gpu gives each rank one GPU, and each %s rank needs %d", role.Name, replica)
 	case mode == perNode && role.Args.Bool("headless"):
 		b.fail(role.Args.Find("headless").Pos, "remove it", "with per_node, headless follows from the placement")
 	case local%replica != 0 && replica%local != 0:
