@@ -45,11 +45,11 @@ func (m *Model) settled(file string) bool {
 	return m.commit != "" && (exists(m.snapshot(file)) || exists(m.absence(file)))
 }
 
-// store keeps a file, reading body only if the cache lacks its content.
-func (m *Model) store(file, etag string, body io.Reader) error {
+// store keeps a file, downloading it only if the cache lacks its content.
+func (m *Model) store(file, etag string, download func(path string) error) error {
 	if link := m.snapshot(file); !exists(link) {
 		if blob := filepath.Join(m.dir, "blobs", etag); !exists(blob) {
-			if err := write(blob, body); err != nil {
+			if err := download(blob); err != nil {
 				return err
 			}
 		}
@@ -60,7 +60,9 @@ func (m *Model) store(file, etag string, body io.Reader) error {
 			return err
 		}
 	}
-	if m.cachedCommit() == m.commit {
+	// Moving the ref to a commit whose weights are not here would hide the ones
+	// that are from a server running offline.
+	if m.cachedCommit() != "" {
 		return nil
 	}
 	return write(m.ref(), strings.NewReader(m.commit))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -14,31 +13,20 @@ import (
 )
 
 const (
-	answerTimeout = 10 * time.Second // a node with no route out must find that out soon
-	fetchTimeout  = 10 * time.Minute
-	maxRedirects  = 10
+	lookUpTimeout   = 15 * time.Second // a node with no route out must find that out soon
+	downloadTimeout = 10 * time.Minute
+	maxRedirects    = 10
 )
-
-// answer is the hub's reply, with what its redirects said about the file.
-type answer struct {
-	*http.Response
-	commit, etag string
-}
-
-// note keeps the earliest word on each. The ETag of a redirect is its own.
-func (a *answer) note(header http.Header) {
-	a.commit = cmp.Or(a.commit, header.Get("X-Repo-Commit"))
-	a.etag = cmp.Or(a.etag, header.Get("X-Linked-Etag"))
-}
 
 // fetch puts a file into the cache, or the fact that there is none.
 func (m *Model) fetch(ctx context.Context, file string) error {
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	a, err := m.client.get(ctx, m.name+"/resolve/"+cmp.Or(m.commit, "main")+"/"+url.PathEscape(file))
-	if err == nil {
-		defer a.Body.Close()
-		err = m.take(file, a)
+	etag, err := m.lookUp(ctx, file)
+	switch {
+	case err != nil:
+	case etag == "":
+		m.storeAbsence(file)
+	default:
+		err = m.store(file, etag, func(path string) error { return m.download(ctx, file, path) })
 	}
 	if err != nil && !errors.Is(err, ErrNoModel) {
 		return fmt.Errorf("fetching %s of %s from the hub: %w", file, m.name, err)
@@ -46,56 +34,82 @@ func (m *Model) fetch(ctx context.Context, file string) error {
 	return err
 }
 
-func (m *Model) take(file string, a answer) error {
-	// Both become file names.
-	plain := regexp.MustCompile(`^\w[\w-]{0,127}$`).MatchString
-	switch code := a.Header.Get("X-Error-Code"); {
-	case a.StatusCode == http.StatusNotFound && (code == "" || code == "EntryNotFound"):
-		if m.commit == "" && plain(a.commit) {
-			m.commit = a.commit
-		}
-		m.storeAbsence(file)
-		return nil
-	case a.StatusCode == http.StatusNotFound, a.StatusCode == http.StatusUnauthorized, a.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%w: the hub answers %s for %s (a private or gated model needs HF_TOKEN)", ErrNoModel, a.Status, m.name)
-	case a.StatusCode != http.StatusOK:
-		return errors.New(a.Status)
-	case !plain(cmp.Or(m.commit, a.commit)) || !plain(a.etag):
-		return errors.New("the answer has no usable X-Repo-Commit and ETag: is HF_ENDPOINT a hub?")
+// lookUp returns the name of a file's content, or "" if there is no such file,
+// and settles the model's commit.
+func (m *Model) lookUp(ctx context.Context, file string) (etag string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, lookUpTimeout)
+	defer cancel()
+	resp, err := m.request(ctx, http.MethodHead, file)
+	if err != nil {
+		return "", err
 	}
-	m.commit = cmp.Or(m.commit, a.commit)
-	return m.store(file, a.etag, a.Body)
+	defer resp.Body.Close()
+	commit := cmp.Or(m.commit, earliest(resp, "X-Repo-Commit"))
+	etag = strings.Trim(strings.TrimPrefix(cmp.Or(earliest(resp, "X-Linked-Etag"), resp.Header.Get("ETag")), "W/"), `"`)
+	plain := regexp.MustCompile(`^\w[\w-]{0,127}$`).MatchString // both become file names
+	switch status, code := resp.StatusCode, resp.Header.Get("X-Error-Code"); {
+	case status == http.StatusNotFound && (code == "" || code == "EntryNotFound"):
+		if plain(commit) {
+			m.commit = commit
+		}
+		return "", nil
+	case status == http.StatusNotFound, status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return "", fmt.Errorf("%w: the hub answers %s for %s (a private or gated model needs HF_TOKEN)", ErrNoModel, resp.Status, m.name)
+	case status != http.StatusOK:
+		return "", errors.New(resp.Status)
+	case !plain(commit) || !plain(etag):
+		return "", errors.New("the answer has no usable X-Repo-Commit and ETag: is HF_ENDPOINT a hub?")
+	}
+	m.commit = commit
+	return etag, nil
 }
 
-func (c *Client) get(ctx context.Context, path string) (a answer, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, c.Endpoint+"/"+path, nil)
-	if err != nil {
-		return a, fmt.Errorf("HF_ENDPOINT: %w", withoutURL(err))
+// earliest returns a header's first value along a chain of redirects. The hub
+// describes a large file as it sends the client on to storage.
+func earliest(resp *http.Response, header string) (value string) {
+	for ; resp != nil; resp = resp.Request.Response {
+		value = cmp.Or(resp.Header.Get(header), value)
 	}
-	if token := c.token(); token != "" {
+	return value
+}
+
+func (m *Model) download(ctx context.Context, file, path string) error {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	resp, err := m.request(ctx, http.MethodGet, file)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return errors.New(resp.Status)
+	}
+	return write(path, resp.Body)
+}
+
+func (m *Model) request(ctx context.Context, method, file string) (*http.Response, error) {
+	address := m.client.Endpoint + "/" + m.name + "/resolve/" + cmp.Or(m.commit, "main") + "/" + url.PathEscape(file)
+	req, err := http.NewRequestWithContext(ctx, method, address, nil)
+	if err != nil {
+		return nil, fmt.Errorf("HF_ENDPOINT: %w", withoutURL(err))
+	}
+	if token := m.client.token(); token != "" {
 		req.Header.Set("Authorization", "Bearer "+token)
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.DialContext = (&net.Dialer{Timeout: answerTimeout}).DialContext
-	transport.ResponseHeaderTimeout = 3 * answerTimeout
-	transport.DisableCompression, transport.DisableKeepAlives = true, true
-	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		a.note(next.Response.Header)
-		// net/http would let the token follow to a subdomain or another port.
-		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme {
-			next.Header.Del("Authorization")
-		}
-		if len(via) >= maxRedirects {
-			return errors.New("too many redirects")
-		}
-		return nil
-	}}
-	if a.Response, err = client.Do(req); err != nil { //nolint:bodyclose // fetch closes it
-		return a, withoutURL(err)
+	resp, err := (&http.Client{CheckRedirect: keepTokenHome}).Do(req)
+	return resp, withoutURL(err)
+}
+
+// keepTokenHome is stricter than net/http, which lets a token follow a redirect
+// to a subdomain or another port.
+func keepTokenHome(next *http.Request, via []*http.Request) error {
+	if home := via[0].URL; next.URL.Host != home.Host || next.URL.Scheme != home.Scheme {
+		next.Header.Del("Authorization")
 	}
-	a.note(a.Header)
-	a.etag = strings.Trim(strings.TrimPrefix(cmp.Or(a.etag, a.Header.Get("ETag")), "W/"), `"`)
-	return a, nil
+	if len(via) >= maxRedirects {
+		return errors.New("too many redirects")
+	}
+	return nil
 }
 
 // withoutURL drops the address from an error, as a redirect's is signed.

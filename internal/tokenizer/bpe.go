@@ -18,7 +18,7 @@ type bpe struct {
 	ids map[string]int32
 	// merges is nil for tiktoken, where any two tokens that spell a third merge,
 	// in the order of its id.
-	merges     map[[2]int32]merge
+	merges     map[uint64]merge
 	wholeFirst bool       // a piece that is a token needs no merges
 	fromBytes  bool       // merging starts from bytes, not characters
 	bytes      [256]int32 // for fromBytes, and for characters that have no token
@@ -77,12 +77,14 @@ func (b *bpe) apply(e *encoder, piece string, at int) {
 	}
 }
 
+func pairKey(left, right int32) uint64 { return uint64(left)<<32 | uint64(right) }
+
 func (b *bpe) find(left, right int32, joined string) (merge, bool) {
 	if b.merges == nil {
 		id, ok := b.ids[joined]
 		return merge{uint32(id), id}, ok
 	}
-	m, ok := b.merges[[2]int32{left, right}]
+	m, ok := b.merges[pairKey(left, right)]
 	return m, ok
 }
 

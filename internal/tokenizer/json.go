@@ -39,6 +39,9 @@ type jsonModel struct {
 func parseJSON(data []byte, configured []addedToken) (*Local, error) {
 	var f jsonFile
 	err := json.Unmarshal(data, &f)
+	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field == "model.vocab" && e.Value == "array" {
+		f.Model.Type = "Unigram" // older files leave that unsaid
+	}
 	if f.Model.Type != "" && f.Model.Type != "BPE" { // the likelier cause of err
 		return nil, unsupported("the model type %q", f.Model.Type)
 	}
@@ -181,12 +184,12 @@ func (m *jsonModel) build(fromBytes bool) (*bpe, error) {
 	return b, err
 }
 
-func (m *jsonModel) merges() (map[[2]int32]merge, error) {
+func (m *jsonModel) merges() (map[uint64]merge, error) {
 	pairs, err := m.pairs()
 	if err != nil {
 		return nil, fmt.Errorf("merges: %w", err)
 	}
-	merges := make(map[[2]int32]merge, len(pairs))
+	merges := make(map[uint64]merge, len(pairs))
 	for rank, pair := range pairs {
 		left, hasLeft := m.Vocab[pair[0]]
 		right, hasRight := m.Vocab[pair[1]]
@@ -194,7 +197,7 @@ func (m *jsonModel) merges() (map[[2]int32]merge, error) {
 		if !hasLeft || !hasRight || !hasJoined {
 			return nil, fmt.Errorf("the merge %q needs a token that the vocabulary lacks", pair)
 		}
-		merges[[2]int32{left, right}] = merge{uint32(rank), id}
+		merges[pairKey(left, right)] = merge{uint32(rank), id}
 	}
 	return merges, nil
 }

@@ -33,27 +33,19 @@ func Open(ctx context.Context, name string, options Options) (*Local, error) {
 	m := modelFiles{name: name, vocabularies: []string{"tokenizer.json", "tiktoken.model"}}
 	info, err := os.Stat(name)
 	switch {
-	case err == nil:
-		dir := name
-		if !info.IsDir() {
-			dir, m.vocabularies = filepath.Dir(name), []string{filepath.Base(name)}
-		}
-		m.path = func(file string) (string, error) { return filepath.Join(dir, file), nil }
-	case !errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("tokenizer: %w", err)
-	case !hub.ValidName(name):
+	case errors.Is(err, fs.ErrNotExist) && hub.ValidName(name):
+		return m.loadFromHub(ctx, options)
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w: there is no file or folder %q", ErrNotFound, name)
-	default:
-		client := hub.FromEnvironment()
-		client.Offline = client.Offline || options.LocalOnly
-		repo := client.Model(name)
-		m.path = func(file string) (string, error) { return repo.File(ctx, file) }
+	case err != nil:
+		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
-	l, err := m.load()
-	if errors.Is(err, hub.ErrNoModel) {
-		return nil, fmt.Errorf("%w: there is no file or folder %q, and %w", ErrNotFound, name, err)
+	dir := name
+	if !info.IsDir() {
+		dir, m.vocabularies = filepath.Dir(name), []string{filepath.Base(name)}
 	}
-	return l, err
+	m.path = func(file string) (string, error) { return filepath.Join(dir, file), nil }
+	return m.load()
 }
 
 // modelFiles is the files of one model, wherever they are kept.
@@ -72,6 +64,22 @@ func (m modelFiles) read(file string) (data []byte, path string, err error) {
 		return nil, "", nil
 	}
 	return data, path, err
+}
+
+func (m modelFiles) loadFromHub(ctx context.Context, options Options) (*Local, error) {
+	client := hub.FromEnvironment()
+	client.Offline = client.Offline || options.LocalOnly
+	model := client.Model(m.name)
+	m.path = func(file string) (string, error) { return model.File(ctx, file) }
+	l, err := m.load()
+	if errors.Is(err, hub.ErrNoModel) {
+		return nil, fmt.Errorf("%w: there is no file or folder %q, and %w", ErrNotFound, m.name, err)
+	}
+	if err == nil {
+		// Not needed here, but transformers will not use the cache without it.
+		_, _ = m.path("config.json")
+	}
+	return l, err
 }
 
 func (m modelFiles) load() (*Local, error) {

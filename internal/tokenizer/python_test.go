@@ -73,7 +73,7 @@ func ask(t *testing.T, tok *Local) questions {
 func compareWithPython(t *testing.T, dir string) {
 	t.Parallel()
 	python := testenv.Program(t, "python3")
-	if err := exec.Command(python, "-c", "import jinja2, tiktoken, tokenizers").Run(); err != nil {
+	if err := exec.Command(python, "-c", "import tiktoken, tokenizers").Run(); err != nil {
 		testenv.Missing(t, "needs Python's jinja2, tiktoken, tokenizers and transformers: %v", err)
 	}
 	tok := must(Open(t.Context(), dir, Options{}))(t)
