@@ -15,7 +15,7 @@ import (
 const (
 	dialTimeout = 30 * time.Second
 	// readBuffer holds a few events. Longer ones are read around it.
-	readBuffer = 2048
+	readBuffer = 1024
 )
 
 // conn is a connection to the server, ready for HTTP/1.1.
@@ -24,8 +24,6 @@ type conn struct {
 	// stream is the socket under any layers of TLS.
 	stream net.Conn
 	in     *bufio.Reader
-	// lines is the buffer in which the connection's replies are cut into lines.
-	lines []byte
 }
 
 func (c *conn) close() { _ = c.socket.Close() }

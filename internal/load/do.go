@@ -150,5 +150,5 @@ func (s *stream) readReply(conn *conn) (reusable bool) {
 		s.fail(statusCause(resp.StatusCode), describeStatus(resp, body))
 		return keep && err == nil && len(body) < maxErrorBody
 	}
-	return s.readEvents(resp.Body, &conn.lines) && keep
+	return s.readEvents(resp.Body, conn.in) && keep
 }

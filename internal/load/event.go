@@ -12,6 +12,11 @@ var parsers = sync.Pool{New: func() any { return new(fastjson.Parser) }}
 
 // event acts on one event's data, and reports whether that was JSON.
 func (s *stream) event(data []byte) bool {
+	if text, ok := s.frame.text(data); ok {
+		s.rec.Text = append(s.rec.Text, text...)
+		s.token()
+		return true
+	}
 	parser := parsers.Get().(*fastjson.Parser)
 	defer parsers.Put(parser)
 	event, err := parser.ParseBytes(data)
@@ -22,7 +27,8 @@ func (s *stream) event(data []byte) bool {
 		s.fail(CauseErrorEvent, errorMessage(data))
 		return true
 	}
-	if usage := event.Get("usage"); present(usage) {
+	usage := event.Get("usage")
+	if present(usage) {
 		if n := usage.GetInt("prompt_tokens"); n > 0 {
 			s.rec.Usage.PromptTokens = n
 		}
@@ -31,7 +37,10 @@ func (s *stream) event(data []byte) bool {
 		}
 	}
 	if choices := event.GetArray("choices"); len(choices) > 0 {
-		s.choice(choices[0])
+		before := len(s.rec.Text)
+		if s.choice(choices[0]); !present(usage) && !s.finished {
+			s.frame.learn(data, s.rec.Text[before:])
+		}
 	}
 	return true
 }

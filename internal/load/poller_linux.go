@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// napTime is the pause between two polls under load. One wake-up then serves
+	// With more than napAbove sockets the poller pauses for a millisecond between
+	// polls, and for two with more than longNapAbove. One wake-up then serves
 	// many chunks, and the kernel's stamps keep their times exact.
-	napTime = time.Millisecond
-	// napAbove is the number of sockets from which naps pay.
-	napAbove = 32
+	napAbove     = 32
+	longNapAbove = 512
 	// idleWait bounds a wait for the next event, so that a pause of the whole
 	// process shows as a late return.
 	idleWait = 25 * time.Millisecond
@@ -84,7 +84,11 @@ func (p *poller) run() {
 		case n == len(events):
 		case n > 0 && open > napAbove && p.stamps.Load():
 			quiet = polled
-			time.Sleep(napTime)
+			nap := time.Millisecond
+			if open > longNapAbove {
+				nap *= 2
+			}
+			time.Sleep(nap)
 		default:
 			p.await()
 			quiet = min(now(), polled+idleWait)

@@ -122,6 +122,10 @@ func (s *polledSocket) Write(p []byte) (int, error) {
 			return len(p) - len(rest), os.NewSyscallError("write", errno)
 		}
 	}
+	// On a kept connection the kernel now delays its acknowledgements by 40 ms,
+	// and a server that uses Nagle's algorithm would hold the first token so long.
+	on := int32(1)
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, uintptr(s.fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, uintptr(unsafe.Pointer(&on)), unsafe.Sizeof(on), 0)
 	return len(p), nil
 }
 

@@ -6,14 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"sync"
 	"time"
 )
 
-const (
-	// maxEvent bounds one event, and with it the memory that a reply can claim.
-	maxEvent   = 64 << 20
-	lineBuffer = 1024
-)
+// maxEvent bounds one event, and with it the memory that a reply can claim.
+const maxEvent = 64 << 20
+
+// readBuffers are held only for a read and the parsing of what it gave, so one
+// serves many streams and stays in the cache.
+var readBuffers = sync.Pool{New: func() any { return new([16 << 10]byte) }}
 
 // stream is the state of one reply of server-sent events.
 type stream struct {
@@ -27,7 +30,10 @@ type stream struct {
 	lastEarliest instant
 	lastStamped  bool
 	finished     bool // a finish reason came
+	frame        frame
 
+	// halfLine is the start of a line whose end is still to come.
+	halfLine []byte
 	// partial holds the data lines of an event while they are not yet whole JSON.
 	partial []byte
 	// isError means that the event in progress is named "error".
@@ -36,21 +42,50 @@ type stream struct {
 	stray []byte
 }
 
-// readEvents reads a reply's body, and reports whether it reached the body's end.
-func (s *stream) readEvents(body io.Reader, buffer *[]byte) bool {
-	if *buffer == nil {
-		*buffer = make([]byte, lineBuffer)
-	}
-	lines := bufio.NewScanner(body)
-	lines.Buffer(*buffer, maxEvent)
-	for s.rec.Failure == nil && lines.Scan() {
-		if !s.rec.Done {
-			s.line(lines.Bytes())
+// readEvents reads a reply's body, which draws on in, and reports whether it
+// reached the body's end.
+func (s *stream) readEvents(body io.Reader, in *bufio.Reader) bool {
+	var err error
+	for err == nil && s.rec.Failure == nil {
+		if body != http.NoBody {
+			_, _ = in.Peek(1) // waits without a buffer; the read meets any error again
+		}
+		buffer := readBuffers.Get().(*[16 << 10]byte)
+		var n int
+		n, err = body.Read(buffer[:])
+		s.lines(buffer[:n])
+		readBuffers.Put(buffer)
+		if len(s.halfLine)+len(s.partial) > maxEvent {
+			s.fail(CauseMalformed, fmt.Sprintf("an event is larger than %d MiB", maxEvent>>20))
 		}
 	}
-	whole := s.rec.Failure == nil && lines.Err() == nil
-	s.conclude(lines.Err())
+	whole := errors.Is(err, io.EOF)
+	if whole {
+		err = nil
+		if len(s.halfLine) > 0 {
+			s.lines([]byte("\n"))
+		}
+	}
+	s.conclude(err)
 	return whole
+}
+
+// lines cuts bytes into lines, which may have begun in an earlier read.
+func (s *stream) lines(p []byte) {
+	for len(p) > 0 && !s.rec.Done && s.rec.Failure == nil {
+		end := bytes.IndexByte(p, '\n')
+		if end < 0 {
+			s.halfLine = append(s.halfLine, p...)
+			return
+		}
+		line := p[:end]
+		if len(s.halfLine) > 0 {
+			s.halfLine = append(s.halfLine, line...)
+			line, s.halfLine = s.halfLine, s.halfLine[:0]
+		}
+		s.line(bytes.TrimSuffix(line, []byte("\r")))
+		p = p[end+1:]
+	}
 }
 
 func (s *stream) line(line []byte) {
@@ -92,9 +127,7 @@ func (s *stream) data(data []byte) {
 		s.fail(CauseErrorEvent, errorMessage(data))
 	case len(s.partial) > 0:
 		s.partial = append(append(s.partial, '\n'), data...)
-		if len(s.partial) > maxEvent {
-			s.conclude(bufio.ErrTooLong)
-		} else if bytes.HasSuffix(data, []byte("}")) && s.event(s.partial) {
+		if bytes.HasSuffix(data, []byte("}")) && s.event(s.partial) {
 			s.partial = nil
 		}
 	case string(data) == "[DONE]":
@@ -149,8 +182,6 @@ func (s *stream) conclude(err error) {
 	}
 	switch ended := s.finished || rec.Done; {
 	case rec.Failure != nil:
-	case errors.Is(err, bufio.ErrTooLong):
-		s.fail(CauseMalformed, fmt.Sprintf("an event is larger than %d MiB", maxEvent>>20))
 	case ended && rec.Chunks == 0:
 		s.fail(CauseNoTokens, "the stream ended without a token")
 	case ended:

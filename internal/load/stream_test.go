@@ -1,8 +1,10 @@
 package load
 
 import (
+	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"runtime/debug"
 	"slices"
@@ -107,6 +109,8 @@ func offline(t testing.TB) *stream {
 	return s
 }
 
+func feed(s *stream, reply io.Reader) { s.readEvents(reply, bufio.NewReader(http.NoBody)) }
+
 func TestChunksOfOneLateReadAreInDoubt(t *testing.T) {
 	const ms = time.Millisecond
 	for _, c := range []struct {
@@ -119,7 +123,7 @@ func TestChunksOfOneLateReadAreInDoubt(t *testing.T) {
 	} {
 		s := offline(t)
 		*s.arrival = arrival{earliest: c.earliest, at: 100 * ms, read: 101 * ms, stamped: true}
-		s.readEvents(strings.NewReader(hello+hello+lastWord), new([]byte))
+		feed(s, strings.NewReader(hello+hello+lastWord))
 		if s.rec.Timing != c.want {
 			t.Errorf("%s: %+v, want %+v", c.name, s.rec.Timing, c.want)
 		}
@@ -146,11 +150,11 @@ func TestAStepOfTheWallClockReachesNoFigure(t *testing.T) {
 
 func TestAChunkAllocatesNothing(t *testing.T) {
 	allocations := func(chunks int) float64 {
-		s, buffer := offline(t), new([]byte)
-		reply := []byte(strings.Repeat(delta(`"content":"a\n"`), chunks))
+		s := offline(t)
+		reply := []byte(strings.Repeat(delta(`"content":"a\n"`)+delta(`"content":"b"`), chunks))
 		return testing.AllocsPerRun(5, func() {
 			s.rec.reset()
-			s.readEvents(bytes.NewReader(reply), buffer)
+			feed(s, bytes.NewReader(reply))
 		})
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
@@ -161,13 +165,28 @@ func TestAChunkAllocatesNothing(t *testing.T) {
 	}
 }
 
+type forgetful struct {
+	io.Reader
+	stream *stream
+}
+
+func (f forgetful) Read(p []byte) (int, error) {
+	f.stream.frame = frame{}
+	return f.Reader.Read(p)
+}
+
 func FuzzStream(f *testing.F) {
+	for _, second := range []string{`b`, ``, `\"`, `b","role":"x`, `"},"finish_reason":"stop","x":{"y":"`} {
+		f.Add(delta(`"content":"a"`) + delta(`"content":"`+second+`"`))
+		f.Add(delta(`"role":"a","content":"a"`) + delta(`"role":"`+second+`","content":"a"`) + done)
+	}
 	f.Add(whole)
 	f.Add(delta(`"role":"x"`) + "data: {\ndata: }\n\nevent: error\n")
 	f.Fuzz(func(t *testing.T, reply string) {
 		atOnce, byByte := offline(t), offline(t)
-		atOnce.readEvents(strings.NewReader(reply), new([]byte))
-		byByte.readEvents(iotest.OneByteReader(strings.NewReader(reply)), new([]byte))
+		feed(atOnce, strings.NewReader(reply))
+		// The second stream forgets its frame at each byte, so it parses every event.
+		feed(byByte, forgetful{iotest.OneByteReader(strings.NewReader(reply)), byByte})
 		outcome := func(r *Record) string { return fmt.Sprint(r.Failure, r.Chunks, r.Text, r.Usage, r.Done) }
 		if a, b := outcome(atOnce.rec), outcome(byByte.rec); a != b {
 			t.Errorf("at once: %s\nby byte: %s", a, b)
