@@ -47,7 +47,7 @@ func runBench(cmd *cobra.Command, config bench.Config, flags *benchFlags) error 
 			return err
 		}
 	}
-	status := newBenchStatus(cmd.ErrOrStderr())
+	status := newStatusLine(cmd.ErrOrStderr())
 	config.Log = status
 	point, err := bench.Prepare(cmd.Context(), config)
 	if err != nil {
@@ -56,7 +56,7 @@ func runBench(cmd *cobra.Command, config bench.Config, flags *benchFlags) error 
 	defer point.Close()
 	stop := func() {}
 	if !flags.noProgress {
-		stop = status.follow(point)
+		stop = followBench(status, point)
 	}
 	b, err := point.Run(cmd.Context())
 	stop()

@@ -3,12 +3,8 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
-	"sync"
 	"time"
-
-	"golang.org/x/term"
 
 	"infersweep/internal/bench"
 	"infersweep/internal/result"
@@ -117,69 +113,12 @@ func (r benchReport) selfCheck() {
 	}
 }
 
-// benchStatus is standard error with a line of progress: redrawn in place on a
-// terminal, and repeated now and then elsewhere.
-type benchStatus struct {
-	mu  sync.Mutex
-	out io.Writer
-	// width is the terminal's, or zero.
-	width int
-}
-
-func newBenchStatus(out io.Writer) *benchStatus {
-	s := &benchStatus{out: out}
-	if file, ok := out.(*os.File); ok {
-		s.width, _, _ = term.GetSize(int(file.Fd()))
-	}
-	return s
-}
-
-// Write replaces the line of progress with p.
-func (s *benchStatus) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.width > 0 {
-		fmt.Fprint(s.out, "\r\x1b[K")
-	}
-	return s.out.Write(p)
-}
-
-// follow shows the point's progress until stop is called.
-func (s *benchStatus) follow(point *bench.Point) (stop func()) {
-	every := 10 * time.Second
-	if s.width > 0 {
-		every = 250 * time.Millisecond
-	}
-	done := make(chan struct{})
-	var following sync.WaitGroup
-	following.Go(func() {
-		for ticks := time.Tick(every); ; {
-			select {
-			case <-ticks:
-				s.show(point.Progress())
-			case <-done:
-				_, _ = s.Write(nil)
-				return
-			}
+// followBench shows the point's progress until stop is called.
+func followBench(status *statusLine, point *bench.Point) (stop func()) {
+	return status.repeat(10*time.Second, func() []string {
+		if p := point.Progress(); p.Phase != "" {
+			return []string{loadProgress(p)}
 		}
+		return nil
 	})
-	return func() {
-		close(done)
-		following.Wait()
-	}
-}
-
-func (s *benchStatus) show(p bench.Progress) {
-	if p.Phase == "" {
-		return
-	}
-	line := fmt.Sprintf("%s %.0f%%, %v: %d done, %d failed, %.0f tok/s", p.Phase, 100*p.Done, p.Elapsed.Round(time.Second), p.Completed, p.Failed, p.OutputThroughput)
-	if p.TPOT > 0 {
-		line += fmt.Sprintf(", TTFT %.0f ms, TPOT %.1f ms", 1000*p.TTFT.Seconds(), 1000*p.TPOT.Seconds())
-	}
-	if s.width > 0 {
-		fmt.Fprintf(s, "%.*s", s.width-1, line)
-	} else {
-		fmt.Fprintln(s, line)
-	}
 }

@@ -56,6 +56,9 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().String("store", "", "the `folder` for the database and each run's files (default: $INFERSWEEP_STORE, else infersweep-data)")
 	root.AddCommand(
 		newRender(),
+		newDemo(),
+		newInit(),
+		newRun(),
 		newSim(),
 		newStep(),
 		newNode(),

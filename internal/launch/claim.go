@@ -16,6 +16,7 @@ import (
 	"infersweep/internal/deploy"
 	"infersweep/internal/launch/node"
 	"infersweep/internal/launch/step"
+	"infersweep/internal/recipe"
 )
 
 // Ports come from below the range that the kernel and Kubernetes hand out.
@@ -61,7 +62,7 @@ func (s *Server) claim(ctx context.Context) ([]int, error) {
 }
 
 // drawPorts lays the deployment's ports out from a random base, so that none
-// collide on a node. It returns the first number of each, and all those of each node.
+// collide on a node; one that the recipe fixes keeps its number. It returns the first number of each, and all those of each node.
 func drawPorts(d *deploy.Deployment) (first []int, byNode [][]int) {
 	next := make([]int, d.Nodes)
 	for _, port := range d.Ports {
@@ -77,7 +78,9 @@ func drawPorts(d *deploy.Deployment) (first []int, byNode [][]int) {
 	base := firstPort + rand.N(max(1, lastPort-firstPort-slices.Max(next)))
 	byNode = make([][]int, d.Nodes)
 	for i, port := range d.Ports {
-		first[i] += base
+		if first[i] += base; port.Fixed {
+			first[i] = port.Preferred
+		}
 		for _, n := range port.Nodes {
 			for k := range port.Count {
 				byNode[n] = append(byNode[n], first[i]+k)
@@ -91,7 +94,7 @@ func drawPorts(d *deploy.Deployment) (first []int, byNode [][]int) {
 func (s *Server) hold(ctx context.Context, n int, ports []int) (*watched, node.Report, error) {
 	req := node.Request{Ports: ports, Scratch: s.scratch, Reachable: s.deployment.Nodes > 1, Interface: s.opts.Interface}
 	if s.needsGPUs(n) > 0 {
-		req.GPUVariable, req.Weights = s.opts.GPUVariable, s.weights()
+		req.GPUVariable, req.Weights = s.opts.GPUVariable, s.opts.Weights(s.deployment)
 	}
 	request, err := json.Marshal(req)
 	if err != nil {
@@ -129,7 +132,7 @@ func (s *Server) hold(ctx context.Context, n int, ports []int) (*watched, node.R
 func (s *Server) needsGPUs(n int) int {
 	need := 0
 	for _, p := range s.deployment.Processes {
-		if len(p.GPUs) > 0 && slices.Contains(p.Nodes, n) && s.deployment.Engine != "sim" {
+		if len(p.GPUs) > 0 && slices.Contains(p.Nodes, n) && s.deployment.Engine != recipe.Sim {
 			need = max(need, slices.Max(p.GPUs)+1)
 		}
 	}

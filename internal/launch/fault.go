@@ -53,7 +53,7 @@ func Tail(path string) string {
 	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
 }
 
-// redact hides the values of secret variables, which engines sometimes print.
+// redact hides the values of secret variables and flags, which engines sometimes print.
 func (s *Server) redact(text string) string {
 	const shortest = 6 // anything shorter is a setting, and would match by chance
 	hide := func(name, value string) {
@@ -68,6 +68,11 @@ func (s *Server) redact(text string) string {
 	for _, command := range s.Commands {
 		for name, value := range command.Env {
 			hide(name, value)
+		}
+		for i, word := range command.Argv[1:] {
+			if flag := command.Argv[i]; strings.HasPrefix(flag, "--") {
+				hide(strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_")), word)
+			}
 		}
 	}
 	return text

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -142,7 +143,7 @@ func checkGate(ctx context.Context, gate deploy.Gate, baseURL string) error {
 		}
 		return enough(gate, count["prefill"], count["decode"]+count["backend"]+count["tensorrt_llm"])
 	}
-	if _, err := get(ctx, baseURL+"/health", http.StatusOK); err != nil || gate.Rule == deploy.GateHealth {
+	if _, err := get(ctx, baseURL+cmp.Or(gate.Path, "/health"), http.StatusOK); err != nil || gate.Rule == deploy.GateHealth {
 		return err
 	}
 	// A server with an API key shows its models only to the proof, which has the key.

@@ -29,6 +29,17 @@ type Options struct {
 	GPUVariable string `json:"gpu_variable,omitempty"` // empty: CUDA_VISIBLE_DEVICES
 }
 
+// Weights is the path of a deployment's model, or empty if its engine fetches it.
+func (o Options) Weights(d *deploy.Deployment) string {
+	switch {
+	case o.Model != "" || d.Model.Source != deploy.FromPath:
+		return o.Model
+	case filepath.IsAbs(d.Model.Ref):
+		return d.Model.Ref
+	}
+	return filepath.Join(o.Root, d.Model.Ref)
+}
+
 // Server is a deployment whose processes are running.
 type Server struct {
 	*deploy.Bound
@@ -96,25 +107,13 @@ func (s *Server) place(n int) int {
 	return n
 }
 
-// weights is the path of the model, or empty if the engine fetches it.
-func (s *Server) weights() string {
-	model := s.deployment.Model
-	switch {
-	case s.opts.Model != "" || model.Source != deploy.FromPath:
-		return s.opts.Model
-	case filepath.IsAbs(model.Ref):
-		return model.Ref
-	}
-	return filepath.Join(s.opts.Root, model.Ref)
-}
-
 func (s *Server) bind() error {
 	ports, err := s.claim(s.life)
 	if err != nil {
 		return err
 	}
 	site := deploy.Site{
-		Ports: ports, GPUVariable: s.opts.GPUVariable, Model: s.weights(), Logs: s.logs, Scratch: s.scratch,
+		Ports: ports, GPUVariable: s.opts.GPUVariable, Model: s.opts.Weights(s.deployment), Logs: s.logs, Scratch: s.scratch,
 		Root: s.opts.Root, Configs: s.opts.Configs, Self: s.opts.Self, Job: filepath.Base(s.scratch),
 	}
 	for _, host := range s.Hosts {

@@ -1,0 +1,56 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+
+	"infersweep/internal/job"
+	"infersweep/internal/result"
+)
+
+// LoadOptions are the user's choices for every point's load. What is left at
+// zero comes from the recipe, or is InferenceX's.
+type LoadOptions struct {
+	Chat        bool
+	Tokenizer   string
+	PromptsMult int  // measured requests per unit of concurrency
+	WarmupMult  *int // likewise
+	RangeRatio  float64
+	Seed        uint32
+}
+
+// loadShape is the part of a load that a recipe decides.
+type loadShape struct {
+	promptsMult, warmupMult int
+	rangeRatio              float64
+}
+
+// standardShape is InferenceX's.
+var standardShape = loadShape{promptsMult: 10, warmupMult: 2, rangeRatio: 0.8}
+
+// apply returns the load at the labels' concurrency. Other lengths than the
+// recipe's make it another point, which it notes in the labels.
+func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
+	chosen := loadShape{cmp.Or(o.PromptsMult, shape.promptsMult), *cmp.Or(o.WarmupMult, &shape.warmupMult), cmp.Or(o.RangeRatio, shape.rangeRatio)}
+	if chosen.rangeRatio != shape.rangeRatio {
+		labels.Load = fmt.Sprintf("range ratio %g", chosen.rangeRatio)
+	}
+	return job.Load{
+		Chat: o.Chat, Tokenizer: o.Tokenizer, RangeRatio: chosen.rangeRatio, Seed: o.Seed,
+		Prompts: chosen.promptsMult * labels.Conc, Warmups: chosen.warmupMult * labels.Conc,
+	}
+}
+
+// ownSeed gives a point prompts of its own, the same in every run, so that it
+// gains nothing from what earlier points left in the server's prefix cache.
+func ownSeed(base uint32, l result.Labels) uint32 {
+	return crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.Config, l.Variant, l.ISL, l.OSL, l.Conc))
+}
+
+// addPoint names a point within its job and appends it.
+func addPoint(spec *job.Spec, point job.Point) {
+	l := point.Labels
+	point.Name = fmt.Sprintf("%02d-isl%d-osl%d-conc%d", len(spec.Points)+1, l.ISL, l.OSL, l.Conc)
+	spec.Points = append(spec.Points, point)
+}
