@@ -73,11 +73,11 @@ type seams struct {
 }
 
 func findSeams(stages []stage) (s seams) {
-	var patterns string
+	var splits []string
 	for _, stage := range stages {
 		switch stage := stage.(type) {
 		case *split:
-			patterns += stage.pattern.String()
+			splits = append(splits, stage.pattern.String())
 		case *bpe:
 			if stage.wholeFirst {
 				for token := range stage.ids {
@@ -86,7 +86,7 @@ func findSeams(stages []stage) (s seams) {
 			}
 		}
 	}
-	switch {
+	switch patterns := strings.Join(splits, " "); {
 	case !strings.ContainsAny(patterns, "*+{"):
 		s.between = func(rune) bool { return true }
 	case strings.HasPrefix(patterns, `[\p{Han}]+|`):

@@ -64,9 +64,6 @@ func File(ctx context.Context, tok tokenizer.Tokenizer, spec FileSpec) (Source, 
 			}
 			return nil
 		})
-		if ctx.Err() != nil {
-			break
-		}
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -106,13 +103,16 @@ func readPrompts(spec FileSpec) (requests []Request, err error) {
 	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLine)
 	number := 1
-	for ; lines.Scan() && lines.Err() == nil; number++ {
-		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
-			r, err := parsePrompt(line, spec.OutputLen)
-			if err != nil {
-				return nil, fmt.Errorf("%s:%d: %w", spec.Path, number, err)
+	for lines.Scan() && lines.Err() == nil {
+		for line := range bytes.SplitSeq(lines.Bytes(), []byte("\r")) {
+			if line = bytes.TrimSpace(line); len(line) > 0 {
+				r, err := parsePrompt(line, spec.OutputLen)
+				if err != nil {
+					return nil, fmt.Errorf("%s:%d: %w", spec.Path, number, err)
+				}
+				requests = append(requests, r)
 			}
-			requests = append(requests, r)
+			number++
 		}
 	}
 	switch err := lines.Err(); {
@@ -131,6 +131,10 @@ func parsePrompt(line []byte, outputLen int) (Request, error) {
 	var fields struct {
 		Prompt       json.RawMessage `json:"prompt"`
 		OutputTokens json.RawMessage `json:"output_tokens"`
+		// Passing over these would silently measure another length.
+		MaxTokens    json.RawMessage `json:"max_tokens"`
+		OutputLen    json.RawMessage `json:"output_len"`
+		OutputLength json.RawMessage `json:"output_length"`
 	}
 	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 		return Request{}, errors.New("the text is not UTF-8: save the file in that encoding")
@@ -144,6 +148,9 @@ func parsePrompt(line []byte, outputLen int) (Request, error) {
 	var prompt string
 	if json.Unmarshal(fields.Prompt, &prompt) != nil || prompt == "" {
 		return Request{}, fmt.Errorf(`"prompt" is missing, empty or not a string; %s`, shape)
+	}
+	if fields.OutputTokens == nil && len(fields.MaxTokens)+len(fields.OutputLen)+len(fields.OutputLength) > 0 {
+		return Request{}, errors.New(`the answer's length must be called "output_tokens"`)
 	}
 	// Data frames write a column of whole numbers with gaps as 64.0 and null.
 	tokens := float64(outputLen)

@@ -32,6 +32,7 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"plain":     ownPrompts,
 		"unended":   strings.TrimSpace(ownPrompts),
 		"windows":   "\ufeff" + strings.ReplaceAll(ownPrompts, "\n", "\r\n \r\n"),
+		"cr":        strings.ReplaceAll(ownPrompts, "\n", "\r"),
 		"utf-16":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(ownPrompts))(t),
 		"packed.gz": gzipped(t, ownPrompts),
 	} {
@@ -63,6 +64,7 @@ func TestFileErrorsNameThePlace(t *testing.T) {
 		{"p", ownPrompts + "\n" + `{"prompt": "a"`, "p:5: unexpected end"},
 		{"p", `[{"prompt": "a"}]`, "p:1: each line must be one JSON object"},
 		{"p", `{"text": "a"}`, `p:1: "prompt" is missing`},
+		{"p", `{"prompt": "a", "max_tokens": 5}`, `p:1: the answer's length must be called "output_tokens"`},
 		{"p", `{"prompt": [1, 2]}`, "not a string"},
 		{"p", `{"prompt": "a", "output_tokens": 0}`, `p:1: "output_tokens" is 0`},
 		{"p", `{"prompt": "a", "output_tokens": 1.5}`, "whole number"},

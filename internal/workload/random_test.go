@@ -84,7 +84,7 @@ func TestDrawsAreNumPys(t *testing.T) {
 			t.Errorf("burstiness %v: %v s, want %v", burstiness, got, want)
 		}
 	}
-	if next := source.Arrivals(math.Inf(1), 1); next() != 0 || next() != 0 {
+	if next := source.Arrivals(math.Inf(1), 1); next()+next() != 0 {
 		t.Error("an infinite rate waits")
 	}
 }
