@@ -62,6 +62,7 @@ func newRoot() *cobra.Command {
 		newSim(),
 		newStep(),
 		newNode(),
+		newJob(),
 		newFrontier(),
 		newBench(),
 		newPlan(),

@@ -13,6 +13,8 @@ type Event struct {
 	Progress bench.Progress `json:"progress,omitzero"`
 	Text     string         `json:"text,omitempty"`
 	Seconds  float64        `json:"seconds,omitempty"`
+	// Node is the machine to blame for the error of an Ended event, if one is.
+	Node string `json:"node,omitempty"`
 }
 
 // Kind is the sort of an Event, and says which of its fields are set.

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -29,6 +30,9 @@ func Serve(ctx context.Context, spec *Spec, nodes launch.Nodes, out io.Writer) e
 	end := Event{Kind: Ended}
 	if err != nil {
 		end.Text = err.Error()
+	}
+	if fault, ok := errors.AsType[*launch.Fault](err); ok && fault.Infrastructure {
+		end.Node = fault.Node
 	}
 	emit(end)
 	return err
