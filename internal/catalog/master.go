@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -42,7 +43,12 @@ func ParseMaster(file string, data []byte) (Master, diag.List) {
 func parseConfig(pair yamldoc.Pair) (*Config, diag.List) {
 	c := &Config{Key: pair.Key, KeyPos: pair.Pos}
 	v := validator{config: c, findings: yamldoc.Decode(pair.Value, c)}
-	v.misread = v.findings != nil
+	if v.findings != nil {
+		v.hints = map[diag.Pos]string{}
+	}
+	for _, f := range v.findings {
+		v.hints[f.Pos] = cmp.Or(v.hints[f.Pos], f.Hint)
+	}
 	for _, b := range c.Scenarios.Fixed {
 		b.Scenario = FixedSeqLen
 	}
@@ -61,7 +67,7 @@ func parseConfig(pair yamldoc.Pair) (*Config, diag.List) {
 // validator applies the rules that span several fields of one config.
 type validator struct {
 	config   *Config
-	misread  bool // decoding failed somewhere in the config
+	hints    map[diag.Pos]string // of the faults in decoding; nil if there were none
 	findings diag.List
 }
 
@@ -80,10 +86,11 @@ func (v *validator) need(in yamldoc.Source, what string, keys ...string) {
 
 // suggested reports whether a finding already offers key for a field of the map.
 func (v *validator) suggested(in yamldoc.Source, key string) bool {
-	return v.misread && slices.ContainsFunc(v.findings, func(f diag.Finding) bool {
-		return f.Hint == diag.Suggest(key, []string{key}) &&
-			slices.ContainsFunc(in.Node.Pairs, func(p yamldoc.Pair) bool { return p.Pos == f.Pos })
-	})
+	if v.hints == nil {
+		return false
+	}
+	hint := diag.Suggest(key, []string{key})
+	return slices.ContainsFunc(in.Node.Pairs, func(p yamldoc.Pair) bool { return v.hints[p.Pos] == hint })
 }
 
 // forbid reports each of keys that is written.
@@ -104,7 +111,7 @@ func (v *validator) entry() {
 		}
 	}
 	s := c.Scenarios
-	if len(s.Fixed)+len(s.Agentic)+len(s.Video) == 0 && !v.misread {
+	if len(s.Fixed)+len(s.Agentic)+len(s.Video) == 0 && v.hints == nil {
 		v.fail(c.At("scenarios"), "add one under "+FixedSeqLen+" or "+AgenticCoding, "scenarios holds no block")
 	}
 	if len(s.Agentic) > 0 && c.Runner != "" && !strings.HasPrefix(c.Runner, ClusterPrefix) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"infersweep/internal/diag"
+	"infersweep/internal/tree"
 	"infersweep/internal/yamldoc"
 )
 
@@ -213,8 +214,7 @@ func firstDifference(was, now *Entry) diag.Pos {
 func (c *Change) compareOwnFiles(base, head fs.FS) (findings diag.List) {
 	before, after := ownFiles(base, c.file), ownFiles(head, c.file)
 	for _, name := range before {
-		then, _ := readText(base, name)
-		if text, _ := readText(head, name); bytes.Equal(then, text) {
+		if sameFile(base, head, name) {
 			continue
 		}
 		was, _ := readOwn(base, name, c.Repo)
@@ -241,4 +241,16 @@ func (c *Change) compareOwnFiles(base, head fs.FS) (findings diag.List) {
 		}
 	}
 	return findings
+}
+
+// sameFile takes git's word where it can, as a tree may hold thousands of entries.
+func sameFile(base, head fs.FS, name string) bool {
+	id := func(fsys fs.FS) string {
+		if revision, ok := fsys.(*tree.Tree); ok && revision.BlobID(name) != "" {
+			return revision.BlobID(name)
+		}
+		data, _ := yamldoc.ReadBytes(fsys, name) // the caller reports a file that cannot be read
+		return tree.Hash(data)
+	}
+	return id(base) == id(head)
 }

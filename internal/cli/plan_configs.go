@@ -3,6 +3,7 @@ package cli
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -145,6 +146,8 @@ func (f *planFlags) root(cmd *cobra.Command) (string, error) {
 }
 
 func (f *planFlags) run(cmd *cobra.Command, generate func(*catalog.Catalog, plan.Filter) ([]plan.Row, diag.List)) error {
+	// Nearly all that a plan allocates lives until it is printed.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	root, err := f.root(cmd)
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ func allows(allowed []string, value string) bool {
 }
 
 func (p *planner) expand(configs []*catalog.Config, s selection) []Row {
-	var rows []Row
+	rows := make([]Row, 0, concurrencies(configs))
 	for _, config := range configs {
 		runners := s.runners(config)
 		if len(runners) == 0 {
@@ -83,6 +83,16 @@ func (p *planner) expand(configs []*catalog.Config, s selection) []Row {
 		}
 	}
 	return rows
+}
+
+// concurrencies is close to the number of rows, which are too large to copy as their slice grows.
+func concurrencies(configs []*catalog.Config) (count int) {
+	for _, config := range configs {
+		for _, point := range config.Points() {
+			count += len(point.Concurrencies())
+		}
+	}
+	return count
 }
 
 // pointRow is what all rows of a point have in common.

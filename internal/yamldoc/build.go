@@ -9,7 +9,7 @@ import (
 )
 
 // maxAliased is how many values a document's aliases may stand for in all.
-const maxAliased = 1_000_000
+const maxAliased = 250_000
 
 // builder turns the parser's tree into Nodes.
 type builder struct {
