@@ -88,7 +88,7 @@ func measure(ctx context.Context, tok tokenizer.Tokenizer, r *Request, chat bool
 	return err
 }
 
-func readPrompts(spec FileSpec) (requests []Request, err error) {
+func readPrompts(spec FileSpec) ([]Request, error) {
 	f, err := os.Open(spec.Path)
 	if err != nil {
 		return nil, err
@@ -100,30 +100,40 @@ func readPrompts(spec FileSpec) (requests []Request, err error) {
 			return nil, fmt.Errorf("%s: %w", spec.Path, err)
 		}
 	}
-	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, maxLine)
-	number := 1
-	for lines.Scan() && lines.Err() == nil {
-		for line := range bytes.SplitSeq(lines.Bytes(), []byte("\r")) {
-			if line = bytes.TrimSpace(line); len(line) > 0 {
-				r, err := parsePrompt(line, spec.OutputLen)
-				if err != nil {
-					return nil, fmt.Errorf("%s:%d: %w", spec.Path, number, err)
-				}
-				requests = append(requests, r)
-			}
-			number++
-		}
-	}
-	switch err := lines.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("%s:%d: the line is longer than %d MiB", spec.Path, number, maxLine>>20)
+	requests, line, err := parsePrompts(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), spec.OutputLen)
+	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%s:%d: %w", spec.Path, number, err)
+		return nil, fmt.Errorf("%s:%d: %w", spec.Path, line, err)
 	case len(requests) == 0:
 		return nil, fmt.Errorf("%s: it holds no prompts", spec.Path)
 	}
 	return requests, nil
+}
+
+// parsePrompts also returns the number of the line at which it stopped.
+func parsePrompts(content io.Reader, outputLen int) (requests []Request, number int, err error) {
+	lines := bufio.NewReaderSize(content, maxLine) // a Scanner is quadratic in a line's length
+	for last := false; !last; {
+		text, err := lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			err = fmt.Errorf("the line is longer than %d MiB", maxLine>>20)
+		}
+		if last = errors.Is(err, io.EOF); err != nil && !last {
+			return nil, number + 1, err
+		}
+		for line := range bytes.SplitSeq(bytes.TrimRight(text, "\r\n"), []byte("\r")) {
+			number++
+			if line = bytes.TrimSpace(line); len(line) == 0 {
+				continue
+			}
+			r, err := parsePrompt(line, outputLen)
+			if err != nil {
+				return nil, number, err
+			}
+			requests = append(requests, r)
+		}
+	}
+	return requests, number, nil
 }
 
 func parsePrompt(line []byte, outputLen int) (Request, error) {
