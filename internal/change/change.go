@@ -28,14 +28,14 @@ type Config struct {
 	Files        []File  `json:"files"`
 	Points       []Point `json:"points"`
 
-	// Base is nil if the config is new or was invalid, and Head if it is removed.
+	// Base is nil if the config is new or could not be read, and Head if it is removed.
 	Base *reach.Config `json:"-"`
 	Head *reach.Config `json:"-"`
 }
 
 // Compare returns the affected configs in the order of the head's catalog, and
-// then the removed ones. Nothing is said of an entry that is invalid in the
-// head, or whose master file cannot be read on either side.
+// then the removed ones. Nothing is said of an entry that cannot be read in
+// the head, or whose master file cannot be read on either side.
 func Compare(base, head *reach.Index) []*Config {
 	configs := make([]*Config, len(head.Configs))
 	reach.Each(head.Configs, func(i int, now *reach.Config) {

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -131,6 +132,7 @@ func (c *Config) comparePoints() {
 	base, head := unitsOf(c.Base), unitsOf(c.Head)
 	pair(base, head, func(u *unit) string { return u.curve })
 	pair(base, head, func(u *unit) string { return u.job.Bucket() + " " + u.server })
+	pair(base, head, func(u *unit) string { return u.job.Bucket() + " " + cmp.Or(u.job.Recipe(), u.server) }) // relabelled
 	for _, u := range head {
 		if u.twin == nil {
 			c.Points = append(c.Points, u.point(Added))

@@ -66,7 +66,7 @@ func rowKnob(row *reach.Row) (values []value, on bool) {
 		return nil, false
 	}
 	if values = settingValues(row, rowLength); values == nil {
-		values = []value{{rowSwitch, computed, pos}} // the launcher looks it up
+		values = []value{{rowSwitch, text, pos}} // the launcher looks it up
 	}
 	return values, true
 }

@@ -45,7 +45,7 @@ func draftPrecision(p *pass, row *reach.Row) {
 	}
 	const fp8Head = "SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE"
 	for _, v := range rowValues(row, fp8Head, "speculative-draft-model-quantization") {
-		lowered := v.text != "unquant" && v.text != "" && v.text != computed
+		lowered := v.text != "unquant" && v.text != "" && !v.isComputed()
 		if v.name == fp8Head {
 			lowered = isOn(v.text)
 		}

@@ -11,14 +11,14 @@ import (
 	"infersweep/internal/yamldoc"
 )
 
-// computed is the text of a value that only running a script would give.
-const computed = "(computed)"
-
 // value is what a script, a recipe or a row gives a flag or a variable.
 type value struct {
 	name, text string
 	pos        diag.Pos
 }
+
+// isComputed reports whether only running a script would give the value.
+func (v value) isComputed() bool { return strings.Contains(v.text, "$") }
 
 // rowValues finds settings wherever the row's server can get them.
 func rowValues(row *reach.Row, names ...string) []value {
@@ -49,7 +49,7 @@ func scriptValues(script *reach.Source, names ...string) (values []value) {
 				values = append(values, value{name, literal.Text, diag.Pos{File: script.Path, Line: literal.Line}})
 			}
 			if !complete {
-				values = append(values, value{name, computed, diag.Pos{File: script.Path, Line: word.Line}})
+				values = append(values, value{name, word.Text, diag.Pos{File: script.Path, Line: word.Line}})
 			}
 		}
 	}

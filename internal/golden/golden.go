@@ -48,7 +48,7 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 			continue
 		}
 		var checkpoints yamldoc.Ordered[yamldoc.Ordered[map[int]float64]]
-		findings = append(findings, yamldoc.Decode(root, &checkpoints)...)
+		findings = append(findings, yamldoc.Decode(withoutNotes(root), &checkpoints)...)
 		for _, checkpoint := range checkpoints {
 			for _, mode := range checkpoint.Value {
 				curves = append(curves, Curve{file, mode.Key, mode.Value})
@@ -56,6 +56,11 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 		}
 	}
 	return curves, findings
+}
+
+// withoutNotes drops the keys, such as _metadata, that name no checkpoint.
+func withoutNotes(root *yamldoc.Node) *yamldoc.Node {
+	return root.Without(slices.DeleteFunc(root.Keys(), func(key string) bool { return !strings.HasPrefix(key, "_") })...)
 }
 
 // Values returns the distinct acceptance lengths, in rising order, that the

@@ -8,7 +8,7 @@ import (
 
 func TestLoadTakesEveryModeOfAModelsFiles(t *testing.T) {
 	fsys := fstest.MapFS{
-		Dir + "/lynx_mtp.yaml":    {Data: []byte("lynx:\n  thinking_on: {1: 1.8, 2: 2.50}\n  thinking_off: {2: 2}\n")},
+		Dir + "/lynx_mtp.yaml":    {Data: []byte("_metadata: {by: hand}\nlynx:\n  thinking_on: {1: 1.8, 2: 2.50}\n  thinking_off: {2: 2}\n")},
 		Dir + "/lynx-draft.yaml":  {Data: []byte("lynx:\n  thinking_on: {2: 2.5, 3: high}\n")},
 		Dir + "/lynx2_other.yaml": {Data: []byte("lynx2:\n  thinking_on: {2: 9}\n")},
 	}

@@ -21,7 +21,8 @@ import (
 type Index struct {
 	Files   *Files
 	Catalog *catalog.Catalog
-	Configs []*Config // as in Catalog
+	// Configs holds the valid entries, and then those whose faults leave them clear enough.
+	Configs []*Config
 	// Findings are the faults of the master files and the runners file.
 	Findings diag.List
 	// Unread lists the master files of which nothing could be read.
@@ -33,7 +34,7 @@ type Index struct {
 	memo  memo
 }
 
-// Config is a valid master entry.
+// Config is a master entry.
 type Config struct {
 	*catalog.Config
 	Rows   []*Row
@@ -68,10 +69,11 @@ func (ix *Index) Other(t *tree.Tree) *Index { return load(t, ix.Files.parsed) }
 func load(t *tree.Tree, parsed *memo) *Index {
 	ix := &Index{Files: &Files{Tree: t, parsed: parsed}, byKey: map[string]*Config{}}
 	ix.Launchers, _ = fs.Glob(t, LauncherOf("*")) // fails only on a bad pattern
-	ix.loadCatalog()
-	for _, entry := range ix.Catalog.Configs {
-		config := &Config{Config: entry}
-		ix.Configs, ix.byKey[entry.Key] = append(ix.Configs, config), config
+	for _, entry := range ix.loadCatalog() {
+		if ix.byKey[entry.Key] == nil {
+			config := &Config{Config: entry}
+			ix.Configs, ix.byKey[entry.Key] = append(ix.Configs, config), config
+		}
 	}
 	Each(ix.Configs, func(_ int, c *Config) { ix.resolve(c) })
 	return ix
@@ -95,12 +97,26 @@ func Each[T any](items []T, do func(i int, item T)) {
 	group.Wait()
 }
 
-func (ix *Index) loadCatalog() {
+type master struct {
+	catalog.Master
+	salvaged []*catalog.Config
+}
+
+func parseMaster(name string, data []byte) (master, diag.List) {
+	m, findings := catalog.ParseMaster(name, data)
+	return master{m, m.Salvage()}, findings
+}
+
+// loadCatalog returns the entries that can be followed to their files.
+func (ix *Index) loadCatalog() []*catalog.Config {
 	names := catalog.MasterFiles(ix.Files)
-	masters, faults := make([]catalog.Master, len(names)), make([]diag.List, len(names))
-	Each(names, func(i int, name string) { masters[i], faults[i] = Parsed(ix.Files, name, catalog.ParseMaster) })
-	for i, master := range masters {
-		if len(master.Configs)+len(master.Broken) == 0 && len(faults[i]) > 0 {
+	parsed, faults := make([]master, len(names)), make([]diag.List, len(names))
+	Each(names, func(i int, name string) { parsed[i], faults[i] = Parsed(ix.Files, name, parseMaster) })
+	var masters []catalog.Master
+	var salvaged []*catalog.Config
+	for i, m := range parsed {
+		masters, salvaged = append(masters, m.Master), append(salvaged, m.salvaged...)
+		if len(m.Configs)+len(m.Broken) == 0 && len(faults[i]) > 0 {
 			ix.Unread = append(ix.Unread, names[i])
 		}
 	}
@@ -111,9 +127,10 @@ func (ix *Index) loadCatalog() {
 	}
 	ix.Catalog, repeats = catalog.New(ix.Files, masters, runners)
 	ix.Findings = slices.Concat(append(faults, runnerFaults, repeats)...)
+	return slices.Concat(ix.Catalog.Configs, salvaged)
 }
 
-// Config returns the valid config with this key, or nil.
+// Config returns the one of Configs with this key, or nil.
 func (ix *Index) Config(key string) *Config { return ix.byKey[key] }
 
 // IsBroken reports whether the key is that of an invalid config.

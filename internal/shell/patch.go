@@ -73,14 +73,14 @@ const engines = `(vllm|sglang|sgl[-_]kernel|tensorrt[-_]llm|atom|aiter|flashinfe
 var (
 	// engineBuild matches an engine's wheel or git address, but not vllm-router's.
 	engineBuild = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[/\s"'])` + engines + `(-[0-9$*]\S*|\*)\.whl|git\+\S*/` + engines + `(\.git)?([@#"'\s]|$)`)
+		return regexp.MustCompile(`(?i)(^|[/\s"'])(amd_)?` + engines + `(-[0-9$*]\S*|\*)\.whl|git\+\S*/` + engines + `(\.git)?([@#"'\s]|$)`)
 	})
 	// engineRelease matches a requirement that replaces the engine with a published wheel.
 	engineRelease = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`(?i)^(vllm|sglang|tensorrt[-_]llm)(\[[\w,]*\])?([=<>~ @]|$)`)
 	})
 	engineCheckout = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|/)` + engines + `(/python)?/?$`)
+		return regexp.MustCompile(`(?i)(^|[/_{])` + engines + `([-_}][^/]*)?(/python)?/?$`)
 	})
 	modulePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w\.__file__|find_spec\(`) })
 	fileWrite  = sync.OnceValue(func() *regexp.Regexp {
@@ -97,11 +97,20 @@ func (s *Script) installsEngine(command Command) string {
 		if s.Mentions(arg, engineBuild().MatchString) || engineRelease().MatchString(arg.Text) {
 			return "installs another build of the engine"
 		}
-		if here := strings.TrimSuffix(arg.Text, "/"); (here == "." || here == "python") && s.Mentions(command.Dir, engineCheckout().MatchString) {
+		if here := strings.TrimSuffix(arg.Text, "/"); (here == "." || here == "python") && s.isEngineCheckout(command.Dir) {
 			return "installs the engine from a checkout"
 		}
 	}
 	return ""
+}
+
+// isEngineCheckout goes by the name of the folder, or of the variable that holds it.
+func (s *Script) isEngineCheckout(dir Word) bool {
+	names, _ := s.Literals(dir)
+	return slices.ContainsFunc(append(names, dir), func(w Word) bool {
+		name := engineCheckout().FindString(w.Text)
+		return name != "" && !strings.Contains(strings.ToLower(name), "router")
+	})
 }
 
 // isInstalled reports whether text names, or asks Python for, a place where an
