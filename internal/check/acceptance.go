@@ -140,7 +140,7 @@ func goldenMissing(p *pass, row *reach.Row) {
 	var pos diag.Pos
 	switch variants := row.Variants(); {
 	case variants != nil && variants[0].Schema == 1:
-		pos = variants[0].Pos()
+		pos = variants[0].At("backend")
 	case runsScript(row) && !row.Config.Multinode: // a multi-node script only submits the one that starts the server
 		pos = diag.Pos{File: row.Scripts[0].Path}
 	default:

@@ -26,7 +26,7 @@ func Run(revisions *change.Revisions, pr int) diag.List {
 		head.proposal = newProposal(revisions, pr)
 		found = append(withoutOld(head.apply(treeRules()), head.proposal), head.apply(changeRules())...)
 	}
-	findings := applyWaivers(revisions.Head.Files, combine(found))
+	findings := combine(found)
 	findings.Sort()
 	return findings
 }
@@ -65,7 +65,7 @@ func (s *scope) apply(rules []Rule) []finding {
 	reach.Each(rules, func(i int, rule Rule) {
 		p := &pass{scope: s, rule: rule}
 		rule.run(p)
-		found[i] = p.found
+		found[i] = applyWaivers(s.Files, p.found)
 	})
 	return slices.DeleteFunc(slices.Concat(found...), func(f finding) bool { return isDeprecated(f.File) })
 }

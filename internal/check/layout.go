@@ -1,8 +1,6 @@
 package check
 
 import (
-	"fmt"
-
 	"infersweep/internal/catalog"
 	"infersweep/internal/diag"
 	"infersweep/internal/reach"
@@ -43,7 +41,7 @@ func recipeGPUMismatch(p *pass, row *reach.Row, v *reach.Variant) {
 			actual += role.Workers * role.GPUs
 		}
 		if actual != 0 && actual != gpus && actual != other {
-			p.report(row.Config.Key, row.Pos(), fixAt(roles[0].At("gpus")), "the row counts %d %s, but %s uses %d", gpus, what, v.Variant, actual)
+			p.report(row.Config.Key, row.Pos(), fixAt(roles[0].At("gpus")), "the count of %s is %d by the row, but %d by %s", what, gpus, actual, v.Variant)
 		}
 	}
 	agentic, sides := row.Block.Agentic(), sidesOf(row, v)
@@ -67,8 +65,8 @@ func recipeLabelMismatch(p *pass, row *reach.Row, v *reach.Variant) {
 		w, role := s.worker, s.role
 		differ := func(label, key string, claimed, actual any) {
 			if claimed != actual {
-				p.report(row.Config.Key, w.At(label), fixAt(role.At(key)), "%s is %v in the row, but %v in %s",
-					fmt.Sprintf("%s %s", role.Name, label), claimed, actual, v.Variant)
+				p.report(row.Config.Key, w.At(label), fixAt(role.At(key)), "%s %s is %v in the row, but %v in %s",
+					role.Name, label, claimed, actual, v.Variant)
 			}
 		}
 		if gpus, _ := claims(w, row.Block.Agentic()); gpus == role.Workers*role.GPUs {

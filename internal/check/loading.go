@@ -2,6 +2,7 @@ package check
 
 import (
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -61,19 +62,28 @@ func curvesOf(ix *reach.Index, c *reach.Config) ([]golden.Curve, diag.List) {
 	return ix.Curves(c.ModelPrefix)
 }
 
-// recipeFindings are the faults of every recipe as a file, used or not.
+// recipeFindings are the faults of every recipe as a file. One that is not in
+// use only has to be sound YAML.
 func (s *scope) recipeFindings() diag.List {
-	names := recipeFiles(s.Files)
-	for _, c := range s.configs {
-		for _, r := range c.Recipes() {
-			names = append(names, r.Paths...)
-		}
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
+	used := s.usedRecipes()
+	names := slices.AppendSeq(slices.DeleteFunc(recipeFiles(s.Files), func(name string) bool { return used[name] }), maps.Keys(used))
 	findings := make([]diag.List, len(names))
 	reach.Each(names, func(i int, name string) { _, findings[i] = s.ReadRecipe(name) })
-	return slices.DeleteFunc(slices.Concat(findings...), func(f diag.Finding) bool { return f.Rule == yamldoc.RuleSchema && f.Severity != diag.Error })
+	return slices.DeleteFunc(slices.Concat(findings...), func(f diag.Finding) bool {
+		return f.Rule == yamldoc.RuleSchema && (f.Severity != diag.Error || !used[f.File])
+	})
+}
+
+func (s *scope) usedRecipes() map[string]bool {
+	used := map[string]bool{}
+	for _, c := range s.Configs {
+		for _, r := range c.Recipes() {
+			for _, name := range r.Paths {
+				used[name] = true
+			}
+		}
+	}
+	return used
 }
 
 // recipeFiles lists the YAML files in the recipes' folders, leaving out links.

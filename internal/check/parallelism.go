@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"infersweep/internal/reach"
 )
@@ -39,7 +40,7 @@ func (s strategy) usedBy(script *reach.Source) bool {
 	if script.Reads(s.variable) || slices.ContainsFunc(s.switches, script.HasFlag) {
 		return true
 	}
-	return slices.ContainsFunc(scriptValues(script, s.sizes...), func(v value) bool { return v.text != "1" && v.text != "false" })
+	return slices.ContainsFunc(scriptValues(script, s.sizes...), func(v value) bool { return v.text != "1" && !strings.EqualFold(v.text, "false") })
 }
 
 // runsScript reports whether the row runs a script, and all of that could be read.

@@ -1,7 +1,7 @@
 package check
 
 import (
-	"fmt"
+	"cmp"
 	"path"
 	"strings"
 
@@ -37,12 +37,7 @@ func recipeUnused(p *pass) {
 	if len(p.Catalog.Broken)+len(p.Unread) > 0 {
 		return // what those entries name is unknown
 	}
-	used := map[string]bool{}
-	for _, c := range p.Configs {
-		for _, r := range c.Recipes() {
-			used[r.File] = true
-		}
-	}
+	used := p.usedRecipes()
 	for _, name := range recipeFiles(p.Files) {
 		if !used[name] && !strings.HasPrefix(name, recipe.LLMDDir+"/") {
 			p.report("", diag.Pos{File: name}, "delete it, or move it to a folder named deprecated", "no row names this recipe")
@@ -59,8 +54,7 @@ func recipeSchema(p *pass, row *reach.Row, v *reach.Variant) {
 func recipeSelector(p *pass, row *reach.Row) {
 	if r := row.Recipe; r != nil {
 		for _, f := range r.Findings {
-			hint := strings.TrimPrefix(fmt.Sprintf("%s; see %s", f.Hint, f.Pos), "; ")
-			p.report(row.Config.Key, r.Pos, hint, "%s: %s", r.Written, strings.ReplaceAll(f.Message, "\n  ", " / "))
+			p.report(row.Config.Key, r.Pos, cmp.Or(f.Hint, fixAt(f.Pos)), "%s: %s", r.Written, strings.ReplaceAll(f.Message, "\n  ", " / "))
 		}
 	}
 }

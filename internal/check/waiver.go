@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"infersweep/internal/diag"
 	"infersweep/internal/reach"
 	"infersweep/internal/shell"
 )
@@ -14,7 +13,7 @@ const waiverStart = "infersweep: allow "
 
 // applyWaivers drops each finding that a comment on its line, or directly above
 // it, allows. A waiver that does not count says why in the finding's hint.
-func applyWaivers(files *reach.Files, findings diag.List) (kept diag.List) {
+func applyWaivers(files *reach.Files, findings []finding) (kept []finding) {
 	fairness := fairnessRules()
 	for _, f := range findings {
 		reason, waived := waiverAt(files.Lines(f.File), max(f.Line, 1), f.Rule)

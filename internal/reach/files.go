@@ -63,7 +63,7 @@ func (f *Files) Text(name string) (string, error) {
 // Lines returns the lines of Text, or none if the file cannot be read.
 func (f *Files) Lines(name string) []string {
 	type linesOf string
-	return remember(&f.contents, linesOf(name), func() []string {
+	return remember(f.parsed, linesOf(f.ID(name)), func() []string {
 		text, err := f.Text(name)
 		if err != nil {
 			return nil
