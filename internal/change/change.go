@@ -75,7 +75,7 @@ func sameInputs(a, b *reach.Row) bool {
 	if (a.Recipe != nil && b.Recipe != nil) && (a.Recipe.File != b.Recipe.File || a.Recipe.Document != b.Recipe.Document) {
 		return false
 	}
-	return slices.Equal(a.Scripts, b.Scripts) && slices.Equal(a.Variants(), b.Variants()) &&
+	return b.Golden == nil && slices.Equal(a.Scripts, b.Scripts) && slices.Equal(a.Variants(), b.Variants()) &&
 		len(a.Jobs) == len(b.Jobs) && (len(a.Jobs) == 0 || sameHardware(a, b))
 }
 

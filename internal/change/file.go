@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
+	"infersweep/internal/deploy"
 	"infersweep/internal/diag"
+	"infersweep/internal/golden"
 	"infersweep/internal/reach"
 	"infersweep/internal/yamldoc"
 )
@@ -26,6 +29,9 @@ type Setting struct {
 
 	Pos diag.Pos `json:"-"` // of the new value
 }
+
+// Key is the innermost part of the name.
+func (s Setting) Key() string { return s.Name[strings.LastIndexByte(s.Name, '.')+1:] }
 
 // Equal reports whether two settings are the same change.
 func (s Setting) Equal(other Setting) bool { return s.String() == other.String() }
@@ -95,6 +101,28 @@ func compareFiles(base, head *reach.Row, conc int) []File {
 	for _, file := range compareRecipes(cmp.Or(base.Recipe, &none), cmp.Or(head.Recipe, &none), conc) {
 		files = merge(files, file)
 	}
+	for _, variant := range cmp.Or(head.Recipe, &none).At(conc) {
+		for _, file := range compareGolden(base.Golden, head.Golden, variant) {
+			files = merge(files, file)
+		}
+	}
+	return files
+}
+
+// compareGolden gives the edited values at the variant's draft length.
+func compareGolden(base, head []golden.Curve, variant *reach.Variant) (files []File) {
+	text := func(length float64) *string { return new(strconv.FormatFloat(length, 'f', 2, 64)) }
+	for _, now := range head {
+		draft := variant.DraftLength()
+		i := slices.IndexFunc(base, func(c golden.Curve) bool { return c.File == now.File && c.Mode == now.Mode })
+		if i >= 0 && base[i].Lengths[draft] > 0 && !golden.Same(base[i].Lengths[draft], now.Lengths[draft]) {
+			setting := Setting{Name: now.Mode + "." + strconv.Itoa(draft), Before: text(base[i].Lengths[draft])}
+			if length, kept := now.Lengths[draft]; kept {
+				setting.After = text(length)
+			}
+			files = append(files, File{now.File, []Setting{setting}})
+		}
+	}
 	return files
 }
 
@@ -135,7 +163,7 @@ func compareNodes(settings []Setting, name string, a, b *yamldoc.Node) []Setting
 	isMap := func(n *yamldoc.Node) bool { return n == nil || n.Kind == yamldoc.Map }
 	keys := slices.Concat(b.Keys(), slices.DeleteFunc(a.Keys(), func(key string) bool { return b.Get(key) != nil }))
 	if !isMap(a) || !isMap(b) || len(keys) == 0 {
-		setting := Setting{Name: name, Before: textOf(a), After: textOf(b)}
+		setting := Setting{Name: name, Before: textOf(name, a), After: textOf(name, b)}
 		if b != nil {
 			setting.Pos = b.Pos
 		}
@@ -147,10 +175,12 @@ func compareNodes(settings []Setting, name string, a, b *yamldoc.Node) []Setting
 	return settings
 }
 
-func textOf(n *yamldoc.Node) *string {
+func textOf(name string, n *yamldoc.Node) *string {
 	switch {
 	case n == nil:
 		return nil
+	case deploy.IsSecret(Setting{Name: name}.Key()):
+		return new("<secret>")
 	case n.Kind == yamldoc.List || n.Kind == yamldoc.Map || n.Kind == yamldoc.Null:
 		data, _ := json.Marshal(n.Value()) // fails only on .nan and .inf, which then show as ""
 		return new(string(data))

@@ -36,6 +36,7 @@ func (r *Revisions) Report() (Report, diag.List) {
 			Message: "the base's version cannot be read, so its configs are left out",
 		})
 	}
+	reach.Each(report.Configs, func(_ int, c *Config) { r.addFlags(c) })
 	counts := map[Status]int{}
 	for _, c := range report.Configs {
 		findings = append(findings, r.unreadable(c)...)
@@ -103,8 +104,12 @@ func pointLines(points []Point) (lines []string) {
 				lines = append(lines, "  "+signs[p.Status]+" "+p.String())
 			}
 		}
-		for _, setting := range slices.Concat(group[0].Fields, group[0].Flags) {
+		for _, setting := range group[0].Fields {
 			lines = append(lines, "      "+setting.String())
+		}
+		for _, flag := range group[0].Flags {
+			flag.Name = strings.Replace(flag.Name, ".--", " --", 1)
+			lines = append(lines, "      rendered "+flag.String())
 		}
 	}
 	return lines

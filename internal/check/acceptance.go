@@ -44,7 +44,7 @@ func knobsOf(row *reach.Row) (knobs []knob) {
 			values = slices.Concat(set, recipeValues(variant, names...))
 		}
 		if len(values) > 0 {
-			add(values, recipeDraftLength(variant))
+			add(values, variant.DraftLength())
 		}
 	}
 	if row.Variants() != nil {
@@ -69,15 +69,6 @@ func rowKnob(row *reach.Row) (values []value, on bool) {
 		values = []value{{rowSwitch, text, pos}} // the launcher looks it up
 	}
 	return values, true
-}
-
-func recipeDraftLength(v *reach.Variant) int {
-	if role := v.Roles.Generating(); role != nil {
-		if speculation := role.Speculation(); speculation != nil {
-			return speculation.DraftLength
-		}
-	}
-	return 0
 }
 
 func scriptDraftLength(scripts []*reach.Source) (draft int) {

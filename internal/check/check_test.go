@@ -169,5 +169,9 @@ func TestNewerLayout(t *testing.T) {
 	if text := expect(t, logged, logged.with(t, edited), "changelog-missing-entry"); !strings.HasPrefix(text, shared+":1:") {
 		t.Errorf("want the shared block named:\n%s", text)
 	}
+	const curve = "golden_al_distribution/lynx_mtp.yaml"
+	measured := logged.with(t, edit{curve, "", "lynx: { thinking_on: { 1: 1.8, 2: 2.3 } }\n"})
+	expect(t, measured, measured.with(t, edit{curve, "1.8", "1.9"}), "")
+	expect(t, measured, measured.with(t, edit{curve, "2.3", "2.4"}), "changelog-missing-entry")
 	expect(t, logged, logged.with(t, edited, edit{"perf-changelog/3.yaml", "", "config-keys: [lynx-fp8-g100-vllm]\ndescription: [Logs]\n"}), "")
 }

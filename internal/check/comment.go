@@ -33,7 +33,7 @@ func staleComment(p *pass) {
 				if j := slices.IndexFunc(file.Settings, func(s change.Setting) bool { return isStale(comment, nearby, s) }); j >= 0 {
 					s := file.Settings[j]
 					p.report(c.Key, diag.Pos{File: c.Head.KeyPos.File, Line: first + i}, fmt.Sprintf("bring the comment into line with %s", s.Pos),
-						"the comment says %s, but %s is now %s", *s.Before, lastKey(s), *s.After)
+						"the comment says %s, but %s is now %s", *s.Before, s.Key(), *s.After)
 				}
 			}
 		}
@@ -64,8 +64,6 @@ func commentsOf(files *reach.Files, c *reach.Config) (first int, comments []stri
 	return start + 1, comments
 }
 
-func lastKey(s change.Setting) string { return s.Name[strings.LastIndexByte(s.Name, '.')+1:] }
-
 func isStale(comment, nearby string, s change.Setting) bool {
 	if s.Before == nil || s.After == nil || *s.Before == *s.After {
 		return false
@@ -74,7 +72,7 @@ func isStale(comment, nearby string, s change.Setting) bool {
 		return false
 	}
 	said := stems(nearby)
-	return slices.ContainsFunc(stems(lastKey(s)), func(stem string) bool { return slices.Contains(said, stem) })
+	return slices.ContainsFunc(stems(s.Key()), func(stem string) bool { return slices.Contains(said, stem) })
 }
 
 // stems returns the words that can stand for a setting, without their plural.

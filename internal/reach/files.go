@@ -20,6 +20,10 @@ func remember[T any](m *memo, key any, compute func() T) T {
 	return value.(func() T)()
 }
 
+func rememberWithFindings[T any](m *memo, key any, compute func() (T, diag.List)) (T, diag.List) {
+	return remember(m, key, func() func() (T, diag.List) { return sync.OnceValues(compute) })()
+}
+
 // Files reads a tree's files, each at most once.
 type Files struct {
 	*tree.Tree
@@ -80,19 +84,13 @@ func decode(data []byte) string {
 // unchanged is neither read nor parsed again, so the result must not be edited.
 func Parsed[T any](f *Files, name string, parse func(name string, data []byte) (T, diag.List)) (T, diag.List) {
 	type key struct{ name, id string } // a type of its own for each T
-	type outcome struct {
-		value    T
-		findings diag.List
-	}
-	o := remember(f.parsed, key{name, f.ID(name)}, func() (o outcome) {
-		if c := f.content(name); c.err != nil {
-			o.findings = yamldoc.Unreadable(name, c.err)
-		} else {
-			o.value, o.findings = parse(name, c.data)
+	return rememberWithFindings(f.parsed, key{name, f.ID(name)}, func() (nothing T, _ diag.List) {
+		c := f.content(name)
+		if c.err != nil {
+			return nothing, yamldoc.Unreadable(name, c.err)
 		}
-		return o
+		return parse(name, c.data)
 	})
-	return o.value, o.findings
 }
 
 // Line returns the text at a position, or "".

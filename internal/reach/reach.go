@@ -58,6 +58,8 @@ type Row struct {
 	Scripts []*Source
 	// MissingScripts holds the candidates for each kind of GPU that has no script.
 	MissingScripts [][]string
+	// Golden is set where the acceptance length is taken from these curves at launch.
+	Golden []golden.Curve
 }
 
 // Load indexes a tree. Whatever is faulty is left out, and hides nothing else.
@@ -141,15 +143,7 @@ func (ix *Index) IsBroken(key string) bool {
 // Curves returns a model's golden curves; see golden.Load.
 func (ix *Index) Curves(prefix string) ([]golden.Curve, diag.List) {
 	type model string
-	type outcome struct {
-		curves   []golden.Curve
-		findings diag.List
-	}
-	o := remember(&ix.memo, model(prefix), func() (o outcome) {
-		o.curves, o.findings = golden.Load(ix.Files, prefix)
-		return o
-	})
-	return o.curves, o.findings
+	return rememberWithFindings(&ix.memo, model(prefix), func() ([]golden.Curve, diag.List) { return golden.Load(ix.Files, prefix) })
 }
 
 // Fleet is the part of a runner's name that picks its launcher.
@@ -180,6 +174,9 @@ func (ix *Index) resolve(c *Config) {
 		c.Rows, jobs = append(c.Rows, row), jobs[n:]
 		ix.findRecipes(row)
 		ix.findScripts(row)
+		if block.Agentic() && row.Drafts() && ix.Catalog.Stage > catalog.StageClassic {
+			row.Golden, _ = ix.Curves(c.ModelPrefix)
+		}
 	}
 }
 

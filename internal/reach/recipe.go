@@ -43,6 +43,16 @@ type Variant struct {
 	Findings diag.List
 }
 
+// DraftLength is that of the role that generates, or 0.
+func (v *Variant) DraftLength() int {
+	if role := v.Roles.Generating(); role != nil {
+		if speculation := role.Speculation(); speculation != nil {
+			return speculation.DraftLength
+		}
+	}
+	return 0
+}
+
 // At returns the variants that serve one concurrency.
 func (r *Recipe) At(conc int) []*Variant {
 	if variant, chosen := r.byConc[conc]; chosen {
@@ -73,7 +83,7 @@ func (ix *Index) locate(row *Row, field, value, setting string) *Recipe {
 		}
 	}
 	file, _ := recipe.SplitReference(r.Written)
-	r.Candidates = recipe.Candidates(file, ix.renames(row.Config))
+	r.Candidates = recipe.Candidates(file, ix.Renames(row.Config))
 	for _, name := range r.Candidates {
 		if resolved, err := ix.Files.Resolve(name); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrInvalid) {
 			r.File = cmp.Or(resolved, name)
@@ -101,9 +111,9 @@ func (ix *Index) Neighbours(r *Recipe) (names []string) {
 // IsYAML reports whether a file's name is that of a YAML file.
 func IsYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" }
 
-// renames gives the folders that the config's launchers copy under other names,
+// Renames gives the folders that the config's launchers copy under other names,
 // or those of all launchers if its own are unknown.
-func (ix *Index) renames(c *Config) []recipe.Rename {
+func (ix *Index) Renames(c *Config) []recipe.Rename {
 	type label string
 	return remember(&ix.memo, label(c.Runner), func() (renames []recipe.Rename) {
 		launchers := c.Launchers
@@ -135,10 +145,12 @@ func (ix *Index) open(row *Row, r *Recipe) {
 		agentic, multinode bool
 	}
 	k := kind{file, row.Block.Agentic(), row.Config.Multinode}
-	whole := remember(&ix.memo, k, func() *recipe.File {
-		whole, _ := file.WithShared(ix.Files, k.agentic, k.multinode)
-		return whole
+	whole, faults := rememberWithFindings(&ix.memo, k, func() (*recipe.File, diag.List) {
+		return file.WithShared(ix.Files, k.agentic, k.multinode)
 	})
+	if faults != nil {
+		r.Paths = append(r.Paths, faults[0].File)
+	}
 	_, selector := recipe.SplitReference(r.Written)
 	if row.Config.Multinode {
 		r.selection = ix.selectFrom(whole, selector)
