@@ -43,13 +43,13 @@ func (j *job) serve(ctx context.Context) error {
 	began := time.Now()
 	defer func() { j.emit(Event{Kind: Released, Seconds: time.Since(began).Seconds()}) }()
 	if j.Deployment == nil {
-		return j.measureAll(ctx, ctx, &target{url: j.BaseURL, external: true, hardware: j.Hardware})
+		return j.measureAll(ctx, ctx, &target{url: j.BaseURL, hardware: j.Hardware})
 	}
 
 	j.starts++
 	logs := filepath.Join(j.Dir, fmt.Sprintf("server-%d", j.starts))
 	j.emit(Event{Kind: Starting, Text: logs})
-	t := &target{model: j.Deployment.ServedModel}
+	t := &target{model: j.Deployment.ServedModel, direct: true}
 	server, err := launch.Start(ctx, j.Deployment, j.nodes, j.Launch, logs, func(ctx context.Context, url string) error {
 		t.url = url
 		return t.prove(ctx, j.Points[j.next].Load.Chat)
@@ -58,7 +58,7 @@ func (j *job) serve(ctx context.Context) error {
 		return err
 	}
 	defer server.Stop()
-	if err := t.describe(j.Spec, server); err != nil {
+	if err := cmp.Or(t.describe(j.Spec, server), server.SaveMetrics(ctx, logs)); err != nil {
 		return err
 	}
 	j.emit(Event{Kind: Ready, Seconds: time.Since(began).Seconds()})
@@ -89,6 +89,11 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 		}
 		t.annotate(&r, client)
 		j.trace(&r, point)
+		if t.launched != nil {
+			if err := t.launched.SaveMetrics(life, j.PointDir(point)); err != nil {
+				return err
+			}
+		}
 		if err := result.WritePoint(j.PointDir(point), r, raw); err != nil {
 			return err
 		}
@@ -104,7 +109,7 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 // death returns the fault that ended the server, if one has. With suspect it
 // allows time for that to be noticed, since a log's end says more than a broken connection.
 func (t *target) death(life context.Context, suspect bool) *launch.Fault {
-	if suspect && !t.external {
+	if suspect && t.launched != nil {
 		select {
 		case <-life.Done():
 		case <-time.After(deathNotice):

@@ -65,7 +65,7 @@ func (t *target) config(p Point) bench.Config {
 // prepare builds the prompts. A server that somebody else started may serve
 // its model under any name, so its own tokenizer comes before files of that name.
 func (t *target) prepare(ctx context.Context, config *bench.Config) (*bench.Point, error) {
-	if t.external && config.Tokenizer == "" {
+	if t.launched == nil && config.Tokenizer == "" {
 		config.Tokenizer = bench.TokenizerServer
 		if prepared, err := bench.Prepare(ctx, *config); !errors.Is(err, tokenizer.ErrNoEndpoint) {
 			return prepared, err

@@ -20,9 +20,10 @@ import (
 // target is a server that is up, and what is known of it.
 type target struct {
 	url       string
-	external  bool   // somebody else started it
-	model     string // as it is served; empty: as the point's labels name it
-	chip      string // set if the server is a simulator
+	launched  *launch.Server // nil if somebody else started it
+	direct    bool           // reach it without a proxy
+	model     string         // as it is served; empty: as the point's labels name it
+	chip      string         // set if the server is a simulator
 	hardware  string
 	tokenizer string // the best for this server, where that is known
 	commands  []result.Command
@@ -35,7 +36,7 @@ func Reach(baseURL string) load.Server {
 
 func (t *target) server() load.Server {
 	server := Reach(t.url)
-	if !t.external {
+	if t.direct {
 		// Cluster nodes often have a proxy for the internet, which knows nothing of the job's nodes.
 		server.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}
@@ -59,6 +60,7 @@ func (t *target) prove(ctx context.Context, chat bool) error {
 
 // describe notes what a server that the job started runs, and on what.
 func (t *target) describe(spec *Spec, server *launch.Server) (err error) {
+	t.launched = server
 	for i, line := range server.Lines() {
 		t.commands = append(t.commands, result.Command{Name: server.Commands[i].Name, Line: line})
 	}
