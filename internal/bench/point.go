@@ -67,6 +67,9 @@ func (p *Point) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	p.count = p.prompts.Len()
+	if p.count < c.Prompts {
+		c.logf("%s has only %d prompts, and none is sent twice.", c.PromptsFile, p.count)
+	}
 	if c.Duration > 0 && c.Prompts == 0 {
 		p.count = p.prompts.Cap()
 	}

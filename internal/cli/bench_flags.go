@@ -36,6 +36,10 @@ type benchFlags struct {
 func declareBenchFlags(cmd *cobra.Command) *benchFlags {
 	f := &benchFlags{Config: bench.Defaults(), format: formatFlag(cmd, "text", "json")}
 	cmd.Flags().SortFlags = false
+	// Upstream's parser takes --num_prompts too.
+	cmd.Flags().SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
 	f.declareServer(cmd)
 	f.declarePrompts(cmd)
 	f.declareLoad(cmd)

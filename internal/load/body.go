@@ -63,8 +63,8 @@ func AppendString(dst []byte, pieces ...string) []byte {
 		enc := json.NewEncoder(out)
 		enc.SetEscapeHTML(false)
 		_ = enc.Encode(piece) // a string always encodes
-		quoted := out.Bytes()
-		dst = append(quoted[:start], quoted[start+len(`"`):len(quoted)-len("\"\n")]...)
+		dst = out.Bytes()
+		dst = append(dst[:start], dst[start+len(`"`):len(dst)-len("\"\n")]...)
 	}
 	return append(dst, '"')
 }

@@ -186,7 +186,8 @@ func (c *Client) Connect(ctx context.Context, n int) error {
 func (c *Client) takeIdle() *conn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for last := len(c.idle) - 1; last >= 0; last-- {
+	for len(c.idle) > 0 {
+		last := len(c.idle) - 1
 		conn := c.idle[last]
 		c.idle[last], c.idle = nil, c.idle[:last]
 		if !conn.socket.hungUp() {

@@ -58,9 +58,9 @@ func connect(t *testing.T, server Server) *Client {
 	return client
 }
 
-func ask(ctx context.Context, client *Client, prompt ...string) *Record {
+func ask(ctx context.Context, client *Client) *Record {
 	rec := new(Record)
-	client.Do(ctx, Request{Path: CompletionsPath, Body: Completion{Model: "m", Prompt: prompt, MaxTokens: 2}.AppendBody}, rec)
+	client.Do(ctx, Request{Path: CompletionsPath, Body: Completion{Model: "m", MaxTokens: 2}.AppendBody}, rec)
 	return rec
 }
 

@@ -187,7 +187,7 @@ func FuzzStream(f *testing.F) {
 		feed(atOnce, strings.NewReader(reply))
 		// The second stream forgets its frame at each byte, so it parses every event.
 		feed(byByte, forgetful{iotest.OneByteReader(strings.NewReader(reply)), byByte})
-		outcome := func(r *Record) string { return fmt.Sprint(r.Failure, r.Chunks, r.Text, r.Usage, r.Done) }
+		outcome := func(r *Record) string { return fmt.Sprint(r.Failure, r.Chunks, string(r.Text), r.Usage, r.Done) }
 		if a, b := outcome(atOnce.rec), outcome(byByte.rec); a != b {
 			t.Errorf("at once: %s\nby byte: %s", a, b)
 		}

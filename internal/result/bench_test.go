@@ -13,7 +13,7 @@ import (
 	"infersweep/internal/load"
 )
 
-const testMS = time.Millisecond
+const milli = time.Millisecond
 
 // fakeLoad feeds a Tally with made-up requests.
 type fakeLoad struct {
@@ -56,10 +56,10 @@ func wantNear(t *testing.T, name string, got, want, share float64) {
 
 func TestFiguresFollowUpstreamsDefinitions(t *testing.T) {
 	f := newFakeLoad(TallyOptions{GoodputLimits: map[string]float64{"ttft": 400, "tpot": 10}})
-	f.add(0, 100*testMS, 10*testMS, 11)
-	f.add(0, 200*testMS, 30*testMS, 31)
-	f.add(0, 400*testMS, 0, 1)
-	f.add(time.Second, 0, 250*testMS, 5, failing(load.CauseCut))
+	f.add(0, 100*milli, 10*milli, 11)
+	f.add(0, 200*milli, 30*milli, 31)
+	f.add(0, 400*milli, 0, 1)
+	f.add(time.Second, 0, 250*milli, 5, failing(load.CauseCut))
 	b := f.Bench(Ending{Cores: 1})
 
 	for key, want := range map[string]float64{
@@ -126,7 +126,7 @@ func TestSteadyStateLeavesOutRampAndDrain(t *testing.T) {
 	// A request every 100 ms for 30 s, each of 101 tokens over 5 s.
 	f := newFakeLoad(TallyOptions{Peak: true})
 	for i := range 300 {
-		f.add(time.Duration(i)*100*testMS, 50*testMS, 50*testMS, 101)
+		f.add(time.Duration(i)*100*milli, 50*milli, 50*milli, 101)
 	}
 	b := f.Bench(Ending{Cores: 1})
 	wantNear(t, "the overall rate", b.OutputThroughput, 300*101/34.95, 1e-6)
@@ -159,8 +159,8 @@ func TestBenchMarks(t *testing.T) {
 		{name: "shorter on the server", edit: serverCounts(90), want: MarkPromptDrift},
 		{name: "no usage", edit: func(m *Measured) { m.Record.Usage = load.Usage{} }, want: MarkEstimatedTokens},
 		{name: "simulator", edit: func(m *Measured) { m.Record.Simulated = "toy" }, want: MarkSimulated},
-		{name: "late sends", edit: func(m *Measured) { m.Turn.Due = m.Turn.Due.Add(-200 * testMS) }, want: MarkClientLimited},
-		{name: "late first reads", edit: func(m *Measured) { m.Record.Timing.FirstDoubt = 20 * testMS }, want: MarkClientLimited},
+		{name: "late sends", edit: func(m *Measured) { m.Turn.Due = m.Turn.Due.Add(-200 * milli) }, want: MarkClientLimited},
+		{name: "late first reads", edit: func(m *Measured) { m.Record.Timing.FirstDoubt = 20 * milli }, want: MarkClientLimited},
 		{name: "late reads", edit: func(m *Measured) { m.Record.Timing.Blurred = 10 }, want: MarkClientLimited},
 		{name: "no files", edit: failing(load.CauseOpenFiles), want: MarkClientLimited},
 		{name: "busy", ending: Ending{CPU: 2 * time.Second}, want: MarkClientLimited},
@@ -170,7 +170,7 @@ func TestBenchMarks(t *testing.T) {
 		if c.edit == nil {
 			c.edit = func(*Measured) {}
 		}
-		f.add(0, 100*testMS, 20*testMS, 46, c.edit)
+		f.add(0, 100*milli, 20*milli, 46, c.edit)
 		c.ending.Cores = 2
 		if marks := f.Bench(c.ending).Marks(); len(marks) != count(c.want != "") || c.want != "" && !marks.Has(c.want) {
 			t.Errorf("%s: marks are %v, want %q", c.name, marks, c.want)
@@ -180,7 +180,7 @@ func TestBenchMarks(t *testing.T) {
 
 func TestBenchFileKeepsUpstreamsOrderAndReadsBack(t *testing.T) {
 	f := newFakeLoad(TallyOptions{Detailed: true})
-	f.add(0, 100*testMS, 0, 1)
+	f.add(0, 100*milli, 0, 1)
 	b := f.Bench(Ending{Cores: 1})
 	b.Metadata, b.RequestRate = []Metadatum{{"zone", "b"}, {"rack", "7"}}, RequestRate(math.Inf(1))
 	data, err := json.Marshal(b)
@@ -191,10 +191,11 @@ func TestBenchFileKeepsUpstreamsOrderAndReadsBack(t *testing.T) {
 		duration benchmark_start_time_unix benchmark_end_time_unix completed total_input_tokens total_output_tokens
 		request_throughput request_goodput: output_throughput total_token_throughput input_lens output_lens
 		ttfts itls generated_texts errors`
+	keys := strings.Fields(want)
 	for _, m := range LatencyNames() {
-		want += strings.ReplaceAll(" mean_M_ms median_M_ms std_M_ms p90_M_ms p99.9_M_ms", "M", m)
+		keys = append(keys, strings.Fields(strings.ReplaceAll("mean_M_ms median_M_ms std_M_ms p90_M_ms p99.9_M_ms", "M", m))...)
 	}
-	pattern := `^\{"` + strings.Join(strings.Fields(want), `":[^:]*,"`) + `":[^:]*,"infersweep":\{.*\},"benchmark_outcome":\{[^{]*\}\}$`
+	pattern := `^\{"` + strings.Join(keys, `":[^:]*,"`) + `":[^:]*,"infersweep":\{.*\},"benchmark_outcome":\{[^{]*\}\}$`
 	if !regexp.MustCompile(pattern).Match(data) || !strings.Contains(string(data), `"request_rate":"inf"`) || !strings.Contains(string(data), `"mean_tpot_ms":0,`) {
 		t.Errorf("unexpected file: %s", data)
 	}
