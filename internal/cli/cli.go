@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		newDemo(),
 		newInit(),
 		newRun(),
+		newSchema(),
 		newSim(),
 		newStep(),
 		newNode(),
