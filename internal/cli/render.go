@@ -106,9 +106,10 @@ func (r *renderer) addFile(arg string) error {
 			findings[0].Hint = diag.Suggest(filepath.Clean(name), beside)
 		}
 	}
-	if r.report(findings); file == nil || findings.Err() != nil {
-		return nil
+	if err := findings.Err(); err != nil {
+		return r.absorb(err)
 	}
+	r.report(findings)
 	variants, findings := file.Select(selector)
 	r.report(findings)
 	for _, variant := range variants {
@@ -128,9 +129,10 @@ func (r *renderer) addKeys(keys []string) error {
 	}
 	defer cat.Close()
 	rows, findings := plan.TestConfig(cat.Catalog, keys, plan.Filter{Conc: r.conc, Evals: plan.NoEvals})
-	if r.report(findings); findings.Err() != nil {
-		return nil
+	if err := findings.Err(); err != nil {
+		return r.absorb(err)
 	}
+	r.report(findings)
 	seen := map[string]int{}
 	for _, row := range rows {
 		d, err := deploy.ForPoint(cat.Tree, row, 0, r.options.On(&cat.Runners, row.Runner))

@@ -112,9 +112,9 @@ func (b *builder) checkSize(role *recipe.Role) bool {
 	case role.GPUs == 0:
 		b.fail(role.At("workers"), "add nodes", "%d %s workers on %d node(s) get less than one GPU each", role.Workers, role.Name, role.Nodes.Count)
 	case role.GPUs > perNode && role.GPUs%perNode != 0:
-		b.fail(role.At("gpus"), "", "a %s worker of %d GPUs does not fill whole nodes of %d", role.Name, role.GPUs, perNode)
+		b.fail(role.At("gpus"), "", "each %s worker of %d GPUs does not fill whole nodes of %d", role.Name, role.GPUs, perNode)
 	case needed > role.GPUs:
-		b.fail(role.At("args"), "", "the parallelism of a %s worker needs %d GPUs, and it has %d", role.Name, needed, role.GPUs)
+		b.fail(role.At("args"), "", "the parallelism of each %s worker needs %d GPUs, and it has %d", role.Name, needed, role.GPUs)
 	case role.GPUIndices != nil && (len(role.GPUIndices) != role.Workers || slices.ContainsFunc(role.GPUIndices, wrongIndices)):
 		b.fail(role.At("gpu_indices"), "", "gpu_indices needs one list for each of %d workers, with %d indices below %d", role.Workers, role.GPUs, perNode)
 	default:

@@ -9,6 +9,9 @@ func addLlamaCpp(b *builder, w worker) {
 	if program := w.role.Engine.Command; program != nil {
 		c.argv = literals(program)
 	}
+	if w.role.Engine.Command != nil || b.Model.Source == FromPath {
+		p.Dir = catalogRoot // so that every relative path means the same
+	}
 	c.drop("m", "model", "hf", "hf-repo", "a", "served-model-name")
 	if b.Model.Source == FromHub {
 		c.place("--hf-repo", Literal(b.Model.Ref))

@@ -152,7 +152,7 @@ var (
 	portInAddress = regexp.MustCompile(`(>|\*):\d+`)
 )
 
-// comparable reads JSON text as data, and blanks out port numbers, which are free to differ.
+// comparableValue reads JSON text as data, and blanks out port numbers, which are free to differ.
 func comparableValue(name, value string) any {
 	if portSetting.MatchString(name) {
 		return "port"

@@ -179,7 +179,7 @@ func (b *builder) dpLaunchMode(w worker, replica int) string {
 	b.DPLaunchMode = mode
 	switch at, needed := role.At("args"), role.Parallelism().GPUs(); {
 	case needed != role.GPUs:
-		b.fail(at, "", "the data, tensor and pipeline sizes of a %s worker give %d GPUs, and it has %d", role.Name, needed, role.GPUs)
+		b.fail(at, "", "the data, tensor and pipeline sizes of each %s worker give %d GPUs, and it has %d", role.Name, needed, role.GPUs)
 	case mode == perGPU && !b.underDynamo():
 		b.fail(role.Engine.At("dp_launch_mode"), "use per_node", "only Dynamo can route to per_gpu ranks")
 	case mode == perGPU && replica > 1:

@@ -54,18 +54,24 @@ func (b *builder) workerProcess(w worker, part, node int, gpus []int) Process {
 	if b.underDynamo() {
 		maps.Copy(p.Env, b.dynamoWorkerEnv(w))
 	}
+	if w.role.Engine.Type == recipe.TRTLLM && len(w.nodes) > 1 {
+		node = severalNodes
+	}
 	b.fillEnv(p.Env, node, w.role.Env, b.recipe.Environment)
 	b.workerCount++
 	return p
 }
 
+// severalNodes stands for the node of an MPI step, whose tasks all get one environment.
+const severalNodes = -1
+
 // fillEnv lays the recipe's variables over env, with {node}, {node_id} and {job_id} filled in.
 func (b *builder) fillEnv(env map[string]Text, node int, layers ...recipe.Env) {
 	for _, layer := range layers {
 		for _, item := range layer {
-			value := string(Literal(string(item.Value)))
-			if strings.Contains(value, "{") {
-				value = strings.NewReplacer("{node}", string(hostName(node)), "{job_id}", string(jobID),
+			value := strings.ReplaceAll(string(Literal(string(item.Value))), "{job_id}", string(jobID))
+			if node != severalNodes && strings.Contains(value, "{node") {
+				value = strings.NewReplacer("{node}", string(hostName(node)),
 					"{node_id}", string(number(max(slices.Index(b.workerNodes, node), 0)))).Replace(value)
 			}
 			env[item.Key] = Text(value)

@@ -20,34 +20,37 @@ func (r *Role) Parallelism() Parallelism {
 	switch r.Engine.Type {
 	case VLLM, Sim:
 		p := Parallelism{
-			Known: true, Tensor: a.Int("tensor-parallel-size", "tp"), Data: a.Int("data-parallel-size", "dp"),
-			Pipeline: a.Int("pipeline-parallel-size", "pp"), ExpertParallel: a.Bool("enable-expert-parallel"),
-			DecodeContext: a.Int("decode-context-parallel-size", "dcp"), PrefillContext: a.Int("prefill-context-parallel-size", "pcp"),
+			Known: true, Tensor: a.size("tensor-parallel-size", "tp"), Data: a.size("data-parallel-size", "dp"),
+			Pipeline: a.size("pipeline-parallel-size", "pp"), ExpertParallel: a.Bool("enable-expert-parallel"),
+			DecodeContext: a.size("decode-context-parallel-size", "dcp"), PrefillContext: a.size("prefill-context-parallel-size", "pcp"),
 		}
 		p.DPAttention = p.Data > 1
 		return p
 	case SGLang, TokenSpeed:
 		p := Parallelism{
-			Known: true, Tensor: a.Int("tensor-parallel-size", "tp-size", "tp"), Data: a.Int("data-parallel-size", "dp-size", "dp"),
-			Pipeline: a.Int("pipeline-parallel-size", "pp-size"), Expert: a.Int("expert-parallel-size", "ep-size", "ep"),
-			DecodeContext: a.Int("decode-context-parallel-size", "dcp-size"), DPAttention: a.Bool("enable-dp-attention"),
+			Known: true, Tensor: a.size("tensor-parallel-size", "tp-size", "tp"), Data: a.size("data-parallel-size", "dp-size", "dp"),
+			Pipeline: a.size("pipeline-parallel-size", "pp-size"), Expert: a.size("expert-parallel-size", "ep-size", "ep"),
+			DecodeContext: a.size("decode-context-parallel-size", "dcp-size"), DPAttention: a.Bool("enable-dp-attention"),
 		}
 		p.dataWithinTensor = p.DPAttention
 		return p
 	case TRTLLM:
 		return Parallelism{
-			Known: true, Tensor: a.Int("tensor-parallel-size"), Pipeline: a.Int("pipeline-parallel-size"),
-			Expert: a.Int("moe-expert-parallel-size"), DPAttention: a.Bool("enable-attention-dp"),
+			Known: true, Tensor: a.size("tensor-parallel-size"), Pipeline: a.size("pipeline-parallel-size"),
+			Expert: a.size("moe-expert-parallel-size"), DPAttention: a.Bool("enable-attention-dp"),
 		}
 	case Atom:
 		return Parallelism{
-			Known: true, Tensor: r.GPUs, DecodeContext: a.Int("decode-context-parallel-size"),
+			Known: true, Tensor: r.GPUs, DecodeContext: a.size("decode-context-parallel-size"),
 			ExpertParallel: a.Bool("enable-expert-parallel"), DPAttention: a.Bool("enable-dp-attention"),
 		}
 	default:
 		return Parallelism{Tensor: r.GPUs}
 	}
 }
+
+// size reads a count of GPUs, cut to a range in which products of sizes cannot overflow.
+func (a Args) size(names ...string) int { return min(max(a.Int(names...), 0), maxCount+1) }
 
 // TP is a master entry's tp: the GPUs of one pipeline stage.
 func (p Parallelism) TP() int {

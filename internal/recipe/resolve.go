@@ -1,9 +1,6 @@
 package recipe
 
 import (
-	"cmp"
-	"strings"
-
 	"infersweep/internal/diag"
 	"infersweep/internal/yamldoc"
 )
@@ -67,17 +64,15 @@ func (r *Recipe) nameRoles() (findings diag.List) {
 	if generating := r.Roles.Generating(); generating != nil && r.Engine.Type == "" {
 		r.Engine = generating.Engine
 	}
+	section := "roles"
+	if r.Schema == 1 {
+		section = "resources"
+	}
 	if roles := r.Roles; (roles.Prefill == nil) != (roles.Decode == nil) || (roles.Agg == nil) == (roles.Decode == nil) {
-		findings = append(findings, yamldoc.Invalid(cmp.Or(r.lookup("roles"), r.At("resources")), "",
+		findings = append(findings, yamldoc.Invalid(r.At(section), "",
 			"a recipe needs workers in the role agg alone, or in both prefill and decode"))
 	}
 	return findings
-}
-
-// lookup is the position of a top-level key, or the zero position.
-func (r *Recipe) lookup(key string) diag.Pos {
-	pair, _ := r.Node.Lookup(key)
-	return pair.Pos
 }
 
 func (r *Recipe) checkCounts() (findings diag.List) {
@@ -94,11 +89,6 @@ func (r *Recipe) checkCounts() (findings diag.List) {
 		limit(&role.GPUs, role.At("gpus"), "the count of GPUs")
 		if role.Nodes.Colocate && role.Name != Decode {
 			findings = append(findings, yamldoc.Invalid(role.At("nodes"), "", "only decode can colocate"))
-		}
-		for _, pair := range role.Args {
-			if size, ok := pair.Value.Int(); ok && strings.HasSuffix(FlagName(pair.Key), "-parallel-size") && size > maxCount {
-				limit(&size, pair.Pos, pair.Key)
-			}
 		}
 	}
 	return findings
