@@ -1,6 +1,11 @@
 package catalog
 
-import "infersweep/internal/yamldoc"
+import (
+	"slices"
+	"strings"
+
+	"infersweep/internal/yamldoc"
+)
 
 // Env is environment variables in file order.
 type Env = yamldoc.Ordered[yamldoc.Scalar]
@@ -17,9 +22,62 @@ type Cluster struct {
 	Arch        string `yaml:"arch,required,enum=x86_64|aarch64"`
 	Env         Env    `yaml:"env"`
 	Models      Models `yaml:"models"`
-	Scheduler   string `yaml:"scheduler,required,enum=slurm|local"`
+	Scheduler   string `yaml:"scheduler,required,enum=slurm|kubernetes|local"`
 	Slurm       *Slurm `yaml:"slurm"`
-	Extra       Extra  `yaml:",rest"`
+
+	// InferenceX's own records have none of these.
+	Hardware         string                  `yaml:"hardware"` // empty: the chip in the cluster's id
+	GPUVendor        string                  `yaml:"gpu-vendor,enum=nvidia|amd|none"`
+	MaxJobs          int                     `yaml:"max-jobs,min=1"`
+	NetworkInterface string                  `yaml:"network-interface"`
+	Container        Container               `yaml:"container"`
+	Fabric           Fabric                  `yaml:"fabric"`
+	Volumes          yamldoc.Ordered[Volume] `yaml:"volumes"`
+	HostSetup        *HostSetup              `yaml:"host-setup"`
+
+	Extra Extra `yaml:",rest"`
+}
+
+// Container is how a cluster runs images.
+type Container struct {
+	Runtime      string                  `yaml:"runtime,enum=none|docker|podman|pyxis|apptainer"`
+	Devices      []string                `yaml:"devices"`
+	SharedMemory yamldoc.Scalar          `yaml:"shared-memory"`
+	LockedMemory yamldoc.Scalar          `yaml:"locked-memory"`
+	Privileged   bool                    `yaml:"privileged"`
+	Mounts       yamldoc.Ordered[string] `yaml:"mounts"` // host path to container path
+	Images       yamldoc.Ordered[string] `yaml:"images"` // an image's name to a mirror's name for it, or a file
+	Args         []string                `yaml:"args"`   // further options of the runtime
+}
+
+// Fabric is what joins a cluster's nodes.
+type Fabric struct {
+	RDMA      bool `yaml:"rdma"`
+	NVLink    bool `yaml:"multi-node-nvlink"`
+	Resources Env  `yaml:"resources"` // what a pod must ask for to get it
+	// Replace gives the cluster's value for a variable, flag or setting, wherever a recipe has one of that name.
+	Replace Env   `yaml:"replace"`
+	Values  Extra `yaml:",rest"`
+}
+
+// FabricValues gives what each "@fabric.NAME" stands for. A list is joined by commas.
+func (c *Cluster) FabricValues() map[string]string {
+	items := c.Fabric.Values
+	if c.Slurm != nil && c.Slurm.SRT != nil {
+		items = slices.Concat(c.Slurm.SRT.Fabric, items)
+	}
+	values := map[string]string{}
+	for _, item := range items {
+		if item.Value.IsNull() {
+			continue
+		}
+		var names []string
+		for _, device := range item.Value.Items {
+			names = append(names, device.Text)
+		}
+		values[item.Key] = item.Value.Text + strings.Join(names, ",")
+	}
+	return values
 }
 
 // Models says where a cluster keeps weights.
@@ -61,6 +119,12 @@ type Volume struct {
 	Visibility string `yaml:"visibility,enum=shared|node-local,default=shared"`
 	Extra      Extra  `yaml:",rest"`
 }
+
+// NodeLocal is the visibility of a folder that each node has its own of.
+const NodeLocal = "node-local"
+
+// NodeLocal reports whether each node has its own folder of that path.
+func (v Volume) NodeLocal() bool { return v.Visibility == NodeLocal }
 
 // Squash is how a cluster keeps container images as squash files.
 type Squash struct {

@@ -115,6 +115,15 @@ func (r *Runners) checkCluster(item yamldoc.Item[*Cluster]) (findings diag.List)
 	if !labelled {
 		fail(item.Pos, "list its runners under labels", "there is no label %s%s", ClusterPrefix, id)
 	}
+	volumes := c.Volumes.Keys()
+	if c.Slurm != nil {
+		volumes = append(volumes, c.Slurm.Volumes.Keys()...)
+	}
+	for _, model := range c.Models.Entries {
+		if root := model.Value.Root; root != "" && !slices.Contains(volumes, root) {
+			fail(model.Pos, diag.Suggest(root, volumes), "model %s lies in the unknown volume %q", model.Key, root)
+		}
+	}
 	if c.Slurm == nil {
 		if c.Scheduler == "slurm" {
 			fail(c.At("scheduler"), "", "scheduler: slurm needs a slurm record")
@@ -123,11 +132,6 @@ func (r *Runners) checkCluster(item yamldoc.Item[*Cluster]) (findings diag.List)
 	}
 	if c.Slurm.CPUsPerTask > 0 && c.Slurm.CPUsPerGPU > 0 {
 		fail(c.Slurm.At("cpus-per-gpu"), "keep one", "cpus-per-task and cpus-per-gpu exclude each other")
-	}
-	for _, model := range c.Models.Entries {
-		if _, found := c.Slurm.Volumes.Get(model.Value.Root); !found && model.Value.Root != "" {
-			fail(model.Pos, diag.Suggest(model.Value.Root, c.Slurm.Volumes.Keys()), "model %s lies in the unknown volume %q", model.Key, model.Value.Root)
-		}
 	}
 	if allowed := c.Slurm.Partitions; len(allowed) > 0 {
 		partitions := r.labelsOf("partition:")

@@ -98,7 +98,7 @@ func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []pla
 	var errs [3]error
 	planner.Deploy, errs[0] = flags.deploy()
 	planner.Load, errs[1] = flags.loadOptions(cmd)
-	planner.Site, errs[2] = runSite(flags, cat)
+	planner.Site, errs[2] = runSite(cmd, flags, cat)
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
@@ -112,13 +112,8 @@ func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []pla
 	return runJobs(cmd, flags, planner.Site, jobs, after)
 }
 
-func runSite(flags *runFlags, cat *openedCatalog) (sweep.Site, error) {
-	self, err := os.Executable()
-	return sweep.Local{Self: self, Root: cat.Root, Hardware: strings.ToLower(flags.hardware)}, err
-}
-
 func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error {
-	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server"); err != nil {
+	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container"); err != nil {
 		return err
 	}
 	if server.Hardware = strings.ToLower(flags.hardware); server.Hardware == "" || server.GPUs < 1 {

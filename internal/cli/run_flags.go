@@ -20,10 +20,11 @@ type runFlags struct {
 	warmups     int
 	freshServer bool
 	hardware    string
+	place       *placeFlags
 }
 
 func newRunFlags(cmd *cobra.Command) *runFlags {
-	f := &runFlags{format: formatFlag(cmd, "text", "json"), deploy: deployFlags(cmd)}
+	f := &runFlags{format: formatFlag(cmd, "text", "json"), deploy: deployFlags(cmd), place: newPlaceFlags(cmd)}
 	flags := cmd.Flags()
 	listFlag(cmd, &f.conc, "conc", "only these concurrencies; with --base-url, the ones to measure (default there: 1 to 128, doubling)", commaInts)
 	flags.BoolVar(&f.freshServer, "fresh-server", false, "start a server for each point, and give every point the same seed")

@@ -26,7 +26,8 @@ type Site struct {
 	Logs    string // the folder that holds the generated files
 	Scratch string // an existing, fresh folder on each node's local disk
 	Root    string // the catalog's tree
-	Configs string // the folder of setup scripts and of Dynamo's build cache
+	Configs string // the folder of setup scripts
+	Wheels  string // Dynamo's wheels, fetched or built; empty: dynamo-wheels in Configs
 	Self    string // the infersweep binary
 	Job     string // the job's id
 }
@@ -147,10 +148,10 @@ func (b *binder) command(p Process) Command {
 	if mask := b.mask(p); mask != "" {
 		c.Env[b.site.GPUVariable] = mask
 	}
-	if p.Setup.needsConfigs() && b.site.Configs == "" {
+	if p.Setup.lacksFolder(b.site) {
 		b.err = cmp.Or(b.err, fmt.Errorf("the site gives no folder for the setup of %s", p.Name))
 	}
-	c.Prelude = p.Setup.prelude(b.site.Configs)
+	c.Prelude = p.Setup.prelude(b.site)
 	return c
 }
 

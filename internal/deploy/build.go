@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"infersweep/internal/catalog"
 	"infersweep/internal/diag"
 	"infersweep/internal/recipe"
 	"infersweep/internal/yamldoc"
@@ -28,6 +29,12 @@ type Options struct {
 	GPUsPerNode int
 	// Fabric holds the cluster's values for a recipe's "@fabric.NAME".
 	Fabric map[string]string
+	// Replace holds the cluster's value for each key, spelt as by recipe.FlagName, that a
+	// recipe may have at any depth. An empty one removes the key.
+	Replace map[string]string
+	// Node is the machine that really runs, where that is not the one the point's label stands for.
+	Node     catalog.Hardware
+	labelled catalog.Hardware
 	// Runner names the machine for a bash script, whose name depends on it. Empty: the point's runner.
 	Runner string
 

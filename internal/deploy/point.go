@@ -95,7 +95,7 @@ func chooseRecipe(tree, root fs.FS, name, selector string, row plan.Row, options
 		return nil, findings.Err()
 	}
 	variant := withGPUsPerNode(variants[0], options.GPUsPerNode)
-	refs := references{values: siteValues(row, variant, options), preview: options.Preview}
+	refs := references{values: siteValues(row, variant, options), replace: options.Replace, preview: options.Preview}
 	variant.Node = refs.resolve(variant.Node)
 	r, findings := variant.Recipe()
 	if !row.Multinode() {

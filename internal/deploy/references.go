@@ -16,6 +16,7 @@ import (
 // references replaces a fragment's "@dram.NAME" and "@fabric.NAME" values.
 type references struct {
 	values   map[string]*yamldoc.Node
+	replace  map[string]string
 	preview  bool // one without a value stays as it is
 	findings diag.List
 }
@@ -26,7 +27,7 @@ func siteValues(row plan.Row, v recipe.Variant, options Options) map[string]*yam
 	for name, value := range options.Fabric {
 		values["@fabric."+name] = scalar(yamldoc.String, value)
 	}
-	total, gpus := row.RecipePoint().DRAMGB, row.GPUs()
+	total, gpus := options.dramGB(row), row.GPUs()
 	if row.Multinode() {
 		// The share is that of one prefill worker on one node.
 		perNode, _ := v.Node.Get("resources", "gpus_per_node").Int()
@@ -45,12 +46,18 @@ func siteValues(row plan.Row, v recipe.Variant, options Options) map[string]*yam
 // value, or a whole string inside JSON text.
 func (r *references) resolve(n *yamldoc.Node) *yamldoc.Node {
 	out := *n
-	out.Items, out.Pairs = slices.Clone(n.Items), slices.Clone(n.Pairs)
+	out.Items, out.Pairs = slices.Clone(n.Items), n.Pairs[:0:0]
 	for i, item := range out.Items {
 		out.Items[i] = r.resolve(item)
 	}
-	for i, pair := range out.Pairs {
-		out.Pairs[i].Value = r.resolve(pair.Value)
+	for _, pair := range n.Pairs {
+		if own, found := r.replace[recipe.FlagName(pair.Key)]; found && own == "" {
+			continue
+		} else if found {
+			pair.Value = &yamldoc.Node{Kind: yamldoc.String, Text: own, Pos: pair.Value.Pos}
+		}
+		pair.Value = r.resolve(pair.Value)
+		out.Pairs = append(out.Pairs, pair)
 	}
 	if !isReference(n.Text) {
 		return &out

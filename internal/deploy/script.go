@@ -41,6 +41,7 @@ func forScript(tree fs.FS, row plan.Row, options Options) (*Deployment, error) {
 	p := Process{Name: string(BashScript), Role: BashScript, Stage: StageWorkers, Nodes: []int{0}, Tasks: 1,
 		Argv: []Text{"bash", Literal(name)}, Dir: catalogRoot, Env: scriptEnv(row)}
 	p.Env["RESULT_FILENAME"], p.Env["RUNNER_NAME"] = Literal(stem), Literal(runner)
+	p.Env["TOTAL_CPU_DRAM_GB"] = number(options.dramGB(row))
 	if !row.Multinode() {
 		d.GPUsPerNode = max(d.GPUsPerNode, d.GPUs())
 		p.GPUs, p.Env["PORT"] = sequence(0, d.GPUs()), d.API.text()
@@ -106,7 +107,7 @@ func scriptEnv(row plan.Row) map[string]Text {
 		"ROUTER_METADATA": componentJSON(row.Router), "KV_P2P_TRANSFER": row.KVP2PTransfer, "EVAL_LIMIT": "", "REQUIRE_POWER": bit[row.RequirePower],
 
 		"SCENARIO_TYPE": cmp.Or(row.ScenarioType, catalog.FixedSeqLen), "SCENARIO_SUBDIR": "fixed_seq_len/", "IS_AGENTIC": bit[row.Agentic()],
-		"DURATION": strconv.Itoa(cmp.Or(row.Duration, 3600)), "KV_OFFLOADING": row.KVOffloading, "TOTAL_CPU_DRAM_GB": strconv.Itoa(row.RecipePoint().DRAMGB),
+		"DURATION": strconv.Itoa(cmp.Or(row.Duration, 3600)), "KV_OFFLOADING": row.KVOffloading,
 		"KV_OFFLOAD_BACKEND": "", "KV_OFFLOAD_BACKEND_METADATA": componentJSON(row.KVOffloadBackend), "AIPERF_EXPERIMENTAL_FAST": "0",
 
 		"RANDOM_RANGE_RATIO": "0.8", "AIPERF_FAILED_REQUEST_THRESHOLD": "0.10", "PYTHONDONTWRITEBYTECODE": "1",

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -15,21 +16,21 @@ const (
 	nvidiaIndex = "https://pypi.nvidia.com"
 )
 
-func (s Setup) needsConfigs() bool {
-	return s.Script != "" || s.Dynamo != nil && s.Dynamo.Version == ""
+func (s Setup) lacksFolder(site Site) bool {
+	return site.Configs == "" && (s.Script != "" || s.Dynamo != nil && s.Dynamo.Version == "" && site.Wheels == "")
 }
 
 // prelude gives the shell commands that carry out the setup.
-func (s Setup) prelude(configs string) []string {
+func (s Setup) prelude(site Site) []string {
 	var steps []string
 	if s.Preamble != "" {
 		steps = append(steps, s.Preamble)
 	}
 	if s.Script != "" {
-		steps = append(steps, "bash "+Quote(path.Join(configs, s.Script)))
+		steps = append(steps, "bash "+Quote(path.Join(site.Configs, s.Script)))
 	}
 	if s.Dynamo != nil {
-		steps = append(steps, s.Dynamo.command(path.Join(configs, "dynamo-wheels")))
+		steps = append(steps, s.Dynamo.command(cmp.Or(site.Wheels, path.Join(site.Configs, "dynamo-wheels"))))
 	}
 	return steps
 }

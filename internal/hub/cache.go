@@ -13,6 +13,15 @@ import (
 // blobs/ETAG; and .no_exist/COMMIT/FILE records that there is no such file. Each
 // appears whole or not at all, so any number of processes can share the cache.
 
+func modelDir(cache, name string) string {
+	return filepath.Join(cache, "models--"+strings.ReplaceAll(name, "/", "--"))
+}
+
+// SnapshotDir is the folder of a cache that holds one commit of a model.
+func SnapshotDir(cache, name, commit string) string {
+	return filepath.Join(modelDir(cache, name), "snapshots", commit)
+}
+
 func (m *Model) ref() string { return filepath.Join(m.dir, "refs", "main") }
 
 func (m *Model) snapshot(file string) string {

@@ -68,8 +68,7 @@ type Model struct {
 
 // Model returns the model with a valid name.
 func (c *Client) Model(name string) *Model {
-	dir := filepath.Join(c.Cache, "models--"+strings.ReplaceAll(name, "/", "--"))
-	return &Model{client: c, name: name, dir: dir, offline: c.Offline}
+	return &Model{client: c, name: name, dir: modelDir(c.Cache, name), offline: c.Offline}
 }
 
 // File returns the path of a file at the top of the model, fetched if need be.

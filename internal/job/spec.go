@@ -28,6 +28,9 @@ type Spec struct {
 	Launch     launch.Options     `json:"launch"`
 	// Hardware is the chip that the user or the cluster's record names. If empty, the GPUs name it.
 	Hardware string `json:"hardware,omitempty"`
+	// ImageDigest and ModelRevision are set where the job is certain to run just those.
+	ImageDigest   string `json:"image_digest,omitempty"`
+	ModelRevision string `json:"model_revision,omitempty"`
 
 	Points []Point `json:"points"`
 }

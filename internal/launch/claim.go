@@ -96,6 +96,12 @@ func (s *Server) hold(ctx context.Context, n int, ports []int) (*watched, node.R
 	if s.needsGPUs(n) > 0 {
 		req.GPUVariable, req.Weights = s.opts.GPUVariable, s.opts.Weights(s.deployment)
 	}
+	if workers := s.workerNodes(); len(workers) > 1 && slices.Contains(workers, n) {
+		req.Fabric = s.opts.Fabric
+	}
+	if s.opts.Container.Runtime.Wraps() {
+		req.Folders = slices.DeleteFunc([]string{s.opts.HubCache, s.opts.Wheels}, func(dir string) bool { return dir == "" })
+	}
 	request, err := json.Marshal(req)
 	if err != nil {
 		return nil, node.Report{}, err
@@ -137,6 +143,25 @@ func (s *Server) needsGPUs(n int) int {
 		}
 	}
 	return need
+}
+
+// workerNodes lists the deployment's nodes that have GPUs in use.
+func (s *Server) workerNodes() (nodes []int) {
+	for _, p := range s.deployment.Processes {
+		if p.Role.IsWorker() || p.Role == deploy.BashScript {
+			nodes = append(nodes, p.Nodes...)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(nodes)))
+}
+
+// Fabric names what joins the workers' nodes.
+func (s *Server) Fabric() string {
+	var hosts []node.Report
+	for _, n := range s.workerNodes() {
+		hosts = append(hosts, s.Hosts[n])
+	}
+	return node.CommonFabric(hosts)
 }
 
 func (s *Server) nodeFault(n int, reason string) error {

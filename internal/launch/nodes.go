@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"syscall"
 
+	"infersweep/internal/launch/container"
 	"infersweep/internal/launch/step"
 )
 
@@ -26,6 +27,10 @@ type Task struct {
 	Nodes  []int // indices into Names
 	Copies int   // over all its nodes
 	MPI    string
+	// Srun holds the recipe's options for the task's step. An empty value is a bare flag.
+	Srun map[string]string
+	// Container leads to "infersweep step": its SrunOptions, and then its Step.
+	Container container.Container
 	step.Spec
 }
 
@@ -47,7 +52,8 @@ func (Local) Names() []string { return []string{"localhost"} }
 
 // Start implements Nodes.
 func (l Local) Start(task Task, log io.Writer) (Process, error) {
-	return StartStep(exec.Command(l.Self, "step"), task.Spec, log)
+	words := task.Container.Step(l.Self)
+	return StartStep(exec.Command(words[0], words[1:]...), task.Spec, log)
 }
 
 // StartStep starts cmd, which must lead to "infersweep step", and hands it spec.

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,31 +13,7 @@ import (
 
 	"infersweep/internal/deploy"
 	"infersweep/internal/launch/node"
-	"infersweep/internal/launch/step"
 )
-
-// Options are what a deployment needs to know of its surroundings. Paths are
-// absolute, and the same on every node.
-type Options struct {
-	Self    string `json:"self"`              // the infersweep binary
-	Root    string `json:"root,omitempty"`    // the catalog's tree
-	Configs string `json:"configs,omitempty"` // setup scripts
-	// Model is the folder that the deployment's model stands for; empty where it names a hub id or a path itself.
-	Model       string `json:"model,omitempty"`
-	Interface   string `json:"interface,omitempty"`    // the network between nodes; empty: the default route's
-	GPUVariable string `json:"gpu_variable,omitempty"` // empty: CUDA_VISIBLE_DEVICES
-}
-
-// Weights is the path of a deployment's model, or empty if its engine fetches it.
-func (o Options) Weights(d *deploy.Deployment) string {
-	switch {
-	case o.Model != "" || d.Model.Source != deploy.FromPath:
-		return o.Model
-	case filepath.IsAbs(d.Model.Ref):
-		return d.Model.Ref
-	}
-	return filepath.Join(o.Root, d.Model.Ref)
-}
 
 // Server is a deployment whose processes are running.
 type Server struct {
@@ -114,7 +89,7 @@ func (s *Server) bind() error {
 	}
 	site := deploy.Site{
 		Ports: ports, GPUVariable: s.opts.GPUVariable, Model: s.opts.Weights(s.deployment), Logs: s.logs, Scratch: s.scratch,
-		Root: s.opts.Root, Configs: s.opts.Configs, Self: s.opts.Self, Job: filepath.Base(s.scratch),
+		Root: s.opts.Root, Configs: s.opts.Configs, Wheels: s.opts.Wheels, Self: s.opts.Self, Job: filepath.Base(s.scratch),
 	}
 	for _, host := range s.Hosts {
 		site.Nodes = append(site.Nodes, deploy.Node{Name: host.Name, Address: host.Address, GPUs: host.Devices})
@@ -152,12 +127,10 @@ func (s *Server) startStages() error {
 }
 
 func (s *Server) startCommand(c deploy.Command) error {
-	task := Task{Name: c.Name, Copies: c.Tasks, MPI: c.MPI, Spec: step.Spec{Argv: c.Exec(), Unset: c.Unset, Dir: c.Dir}}
+	task := s.opts.Task(s.deployment, c, Folders{Logs: s.logs, Scratch: s.scratch})
+	task.Nodes = nil
 	for _, n := range c.Nodes {
 		task.Nodes = append(task.Nodes, s.place(n))
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Env)) {
-		task.Env = append(task.Env, name+"="+c.Env[name])
 	}
 	log, err := os.Create(filepath.Join(s.logs, c.Name+".log"))
 	if err != nil {

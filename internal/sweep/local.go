@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,22 +13,15 @@ import (
 	"infersweep/internal/diag"
 	"infersweep/internal/job"
 	"infersweep/internal/launch"
-	"infersweep/internal/recipe"
 )
 
-// Local is the Site of this machine. Jobs run in this process, one at a time,
-// and engines are the programs on PATH.
-type Local struct {
-	Self     string // the infersweep binary
-	Root     string // the catalog's tree
-	Hardware string // empty: what the GPUs call themselves
-}
+// Local is the Site of this machine. Jobs run in this process, one at a time.
+// Without a container runtime, engines are the programs on PATH. The zero value
+// runs jobs that start nothing.
+type Local struct{ Place }
 
 // Width implements Site.
 func (Local) Width() int { return 1 }
-
-// DeployOptions implements Site.
-func (Local) DeployOptions(options deploy.Options) deploy.Options { return options }
 
 // Run implements Site.
 func (l Local) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) error {
@@ -37,26 +29,18 @@ func (l Local) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) er
 }
 
 // Admit implements Site.
-func (l Local) Admit(_ context.Context, spec *job.Spec) error {
+func (l Local) Admit(ctx context.Context, spec *job.Spec) error {
 	d := spec.Deployment
 	switch {
-	case d.Script != nil:
-		return fmt.Errorf("its script %s needs a container", d.Script.Path)
+	case d.Script != nil && d.Script.Submits:
+		return fmt.Errorf("its script %s submits a job to Slurm", d.Script.Path)
 	case d.Nodes > 1:
 		return fmt.Errorf("it needs %d nodes, and this is one machine", d.Nodes)
-	case d.Model.Source == deploy.FromAlias:
-		return fmt.Errorf("its model %q is an alias that only a cluster's record can resolve; write a path or hf:ID in the recipe", d.Model.Ref)
 	}
-	spec.Hardware = l.Hardware
-	spec.Launch = launch.Options{Self: l.Self, Root: l.Root}
-	for i := range spec.Points {
-		labels := &spec.Points[i].Labels
-		labels.Hardware, labels.Cluster = cmp.Or(l.Hardware, "unknown"), "local"
-		if d.Engine != recipe.Sim {
-			labels.Image = "" // the entry's image is not what runs
-		}
+	if err := l.Place.Admit(ctx, spec); err != nil {
+		return err
 	}
-	return errors.Join(findWeights(spec.Launch.Weights(d)), findPrograms(d, l.Root))
+	return errors.Join(findWeights(spec.Launch.Weights(d)), findPrograms(d, spec.Launch))
 }
 
 func findWeights(path string) error {
@@ -67,13 +51,22 @@ func findWeights(path string) error {
 }
 
 // findPrograms looks for each program that nothing before it could install.
-func findPrograms(d *deploy.Deployment, root string) error {
+func findPrograms(d *deploy.Deployment, options launch.Options) error {
 	bound, err := d.Sample("")
 	if err != nil {
 		return err
 	}
 	for _, c := range bound.Commands {
 		program := c.Argv[0]
+		if runtime := options.Container.Runtime; runtime.Wraps() && !launch.OnHost(c.Role) {
+			if _, err := exec.LookPath(string(runtime)); err != nil {
+				return fmt.Errorf("the container runtime %s is not on PATH", runtime)
+			}
+			continue
+		}
+		if options.Programs[program] != "" || options.Env["PATH"] != "" {
+			continue
+		}
 		if _, ownPath := c.Env["PATH"]; ownPath || len(c.Prelude) > 0 || c.Process.Argv[0] != deploy.Literal(program) {
 			continue
 		}
@@ -84,7 +77,7 @@ func findPrograms(d *deploy.Deployment, root string) error {
 			continue
 		}
 		if !filepath.IsAbs(program) && c.Dir != "" {
-			program = filepath.Join(root, program)
+			program = filepath.Join(options.Root, program)
 		}
 		if _, err := exec.LookPath(program); err != nil {
 			return fmt.Errorf("%s cannot be run: %w%s", program, errors.Unwrap(err), nearestFile(program))

@@ -28,6 +28,10 @@ type Request struct {
 	GPUVariable string `json:"gpu_variable,omitempty"`
 	// Weights is a file or folder that must hold a model.
 	Weights string `json:"weights,omitempty"`
+	// Fabric is what the node must have.
+	Fabric Fabric `json:"fabric,omitzero"`
+	// Folders are made if they are not there, since a container cannot mount what is missing.
+	Folders []string `json:"folders,omitempty"`
 }
 
 // Report is the one line that Hold prints.
@@ -37,7 +41,8 @@ type Report struct {
 	// Devices are the GPUs that the mask admits; empty where there is no mask.
 	Devices []string `json:"devices,omitempty"`
 	// GPUs are the names of the GPUs in reach; empty where no vendor's tool lists any.
-	GPUs []string `json:"gpus,omitempty"`
+	GPUs   []string `json:"gpus,omitempty"`
+	Fabric Fabric   `json:"fabric,omitzero"`
 	// BusyPort is a port that was asked for and is taken; 0 if all are held.
 	BusyPort int    `json:"busy_port,omitempty"`
 	Error    string `json:"error,omitempty"`
@@ -73,7 +78,7 @@ func Hold(ctx context.Context, request string, out io.Writer) error {
 }
 
 func describe(ctx context.Context, req Request) (Report, error) {
-	report := Report{Address: loopback}
+	report := Report{Address: loopback, Fabric: findFabric(os.DirFS("/"))}
 	var err error
 	if report.Name, err = os.Hostname(); err != nil {
 		return report, err
@@ -85,7 +90,10 @@ func describe(ctx context.Context, req Request) (Report, error) {
 	if req.Reachable {
 		report.Address, err = address(req.Interface)
 	}
-	return report, errors.Join(err, checkWeights(req.Weights))
+	for _, dir := range req.Folders {
+		err = errors.Join(err, os.MkdirAll(dir, 0o777))
+	}
+	return report, errors.Join(err, checkWeights(req.Weights), report.Fabric.Lacks(req.Fabric))
 }
 
 // reserve proves a TCP port free and then holds the UDP port of that number.

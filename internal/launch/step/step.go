@@ -30,19 +30,37 @@ const (
 // notStarted is the exit status for a program that cannot start, as in a shell.
 const notStarted = 127
 
+// Arrived is the line that an announced step starts with.
+const Arrived = "infersweep: the container is up"
+
 // Spec is the program to run.
 type Spec struct {
 	Argv  []string `json:"argv"`
 	Env   []string `json:"env,omitempty"`   // NAME=value, over the inherited variables
 	Unset []string `json:"unset,omitempty"` // inherited variables to remove
 	Dir   string   `json:"dir,omitempty"`
+	// Announce has the step print Arrived first, which tells a launcher's failure from the program's.
+	Announce bool `json:"announce,omitempty"`
+	// HandBack names folders in which nothing is to be left that belongs to root.
+	HandBack []string `json:"hand_back,omitempty"`
 }
 
 // Main runs the Spec on in until the program exits, in closes or ctx ends. It
 // returns the program's exit status: 128 plus the number for a signal. It takes
 // over the process's environment and children, so it needs a process of its own.
 func Main(ctx context.Context, in io.Reader) int {
-	cmd, err := start(in)
+	var spec Spec
+	if err := json.NewDecoder(in).Decode(&spec); err != nil {
+		fmt.Fprintln(os.Stderr, "infersweep: reading the step:", err)
+		return notStarted
+	}
+	if spec.Announce {
+		fmt.Println(Arrived)
+	}
+	for _, dir := range spec.HandBack {
+		defer handBack(dir)
+	}
+	cmd, err := start(spec)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "infersweep:", err)
 		return notStarted
@@ -72,11 +90,7 @@ func Main(ctx context.Context, in io.Reader) int {
 	return status.ExitStatus()
 }
 
-func start(in io.Reader) (*exec.Cmd, error) {
-	var spec Spec
-	if err := json.NewDecoder(in).Decode(&spec); err != nil {
-		return nil, fmt.Errorf("reading the step: %w", err)
-	}
+func start(spec Spec) (*exec.Cmd, error) {
 	if len(spec.Argv) == 0 {
 		return nil, errors.New("the step names no program")
 	}

@@ -1,0 +1,87 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"infersweep/internal/cluster"
+	"infersweep/internal/deploy"
+	"infersweep/internal/hub"
+	"infersweep/internal/job"
+	"infersweep/internal/launch"
+	"infersweep/internal/launch/container"
+	"infersweep/internal/prepare"
+)
+
+// Place is the part of a Site that every scheduler shares.
+type Place struct {
+	*cluster.Cluster
+	Self        string   // the infersweep binary
+	Root        string   // the catalog's tree
+	RecipeRoots []string // the folders of deploy.Options.Roots
+	Pins        *prepare.Pins
+}
+
+// Width implements Site.
+func (p Place) Width() int { return p.Cluster.Width }
+
+// Admit implements Site, as far as that does not depend on the scheduler. It
+// fills in the job's Launch and Hardware, and its points' labels.
+func (p Place) Admit(_ context.Context, spec *job.Spec) (err error) {
+	d := spec.Deployment
+	own := launch.Options{Self: p.Self, Root: p.Root, Wheels: p.Pins.WheelsDir(), Programs: p.Pins.ProgramPaths(p.Arch())}
+	if d.Configs.Dir != "" {
+		own.Configs = filepath.Join(append([]string{p.Root}, p.RecipeRoots...)[d.Configs.Tree], d.Configs.Dir)
+	}
+	if own.Model, spec.ModelRevision, err = p.pinnedModel(d); err != nil {
+		return err
+	}
+	if spec.Launch, err = p.Options(own, spec.Row, d); err != nil {
+		return err
+	}
+	for key, image := range spec.Launch.Images {
+		digest := cmp.Or(container.ParseName(image.Name).Digest, p.Pins.Images[image.Name])
+		pinned, certain := cluster.Pinned(image, digest)
+		if spec.Launch.Images[key] = pinned; certain && key == "" {
+			spec.ImageDigest = digest
+		}
+	}
+	spec.Hardware = p.Hardware
+	for i := range spec.Points {
+		labels := &spec.Points[i].Labels
+		labels.Hardware, labels.Cluster = cmp.Or(p.Hardware, "unknown"), p.ID
+		if !p.RunsImage(d) {
+			labels.Image = ""
+		}
+	}
+	return nil
+}
+
+// pinnedModel finds the revision that prepare fetched, for a model that the cluster does not keep itself.
+func (p Place) pinnedModel(d *deploy.Deployment) (dir, revision string, err error) {
+	id := p.HubModel(d)
+	pin, found := p.Pins.Models[id]
+	if !found || p.Record.Scheduler == cluster.Kubernetes {
+		return "", "", nil
+	}
+	dir = hub.SnapshotDir(p.HubCache(d), id, pin.Revision)
+	if _, err := os.Stat(dir); err != nil {
+		return "", "", fmt.Errorf("%s is pinned at %.12s, which is not in the cache; run 'infersweep prepare' for this cluster: %w", id, pin.Revision, err)
+	}
+	return dir, pin.Revision, nil
+}
+
+// Stage does the slow work that belongs on the submitting host. A Site's Run calls it before it submits.
+func (Place) Stage(ctx context.Context, spec *job.Spec, emit func(job.Event)) error {
+	for _, image := range spec.Launch.Images {
+		if image.Squash != nil && image.Squash.Import == container.OnSubmitHost {
+			if err := image.Fetch(ctx, container.Pyxis, func(text string) { emit(job.Event{Kind: job.Note, Text: text}) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
