@@ -101,7 +101,7 @@ func TestDynamoIsInstalledOncePerEnvironmentAndBuiltOncePerCommit(t *testing.T) 
 		must(t, os.WriteFile(filepath.Join(bin, name), []byte(stub), 0o755))
 	}
 	install := func(prefix string, build Install) string {
-		out, err := run(Command{Argv: []string{"true"}, Prelude: Setup{Dynamo: &build}.prelude(configs),
+		out, err := run(Command{Argv: []string{"true"}, Prelude: Setup{Dynamo: &build}.prelude(Site{Configs: configs}),
 			Env: map[string]string{"PREFIX": prefix, "TMPDIR": bin, "PATH": bin + string(os.PathListSeparator) + os.Getenv("PATH")}})
 		must(t, err)
 		return strings.ReplaceAll(out, configs, "")
