@@ -89,6 +89,13 @@ func (e *engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, "data: [DONE]\n\n")
 }
 
+// seen returns what the engine has been asked so far.
+func (e *engine) seen() []asked {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.completions
+}
+
 func prepare(t *testing.T, c Config) *Point {
 	t.Helper()
 	point, err := Prepare(t.Context(), c)
@@ -135,10 +142,10 @@ func TestWarmUpThenEachPromptInOrder(t *testing.T) {
 	c.Warmups, c.ServedModel = 3, "served"
 	point := prepare(t, c)
 	b, err := point.Run(t.Context())
-	if err != nil || b.Failed() || len(e.completions) != 23 || b.Extra.Self.Connections != 1 {
-		t.Fatalf("%v after %d requests: %+v", err, len(e.completions), b)
+	if err != nil || b.Failed() || len(e.seen()) != 23 || b.Extra.Self.Connections != 1 {
+		t.Fatalf("%v after %d requests: %+v", err, len(e.seen()), b)
 	}
-	for i, a := range e.completions {
+	for i, a := range e.seen() {
 		i = max(i-c.Warmups, 0)
 		if a.Model != "served" || a.MaxTokens != b.OutputLens[i] || len(tokenizer.Builtin().Encode(a.Prompt)) != b.InputLens[i] {
 			t.Errorf("request %d asked %s for %d tokens; the result says %d in, %d out", i, a.Model, a.MaxTokens, b.InputLens[i], b.OutputLens[i])
@@ -249,6 +256,8 @@ func TestInterruptKeepsWhatWasMeasuredAndRestoresTheServer(t *testing.T) {
 		t.Fatalf("%v: %+v", err, b)
 	}
 	wantMarks(t, b, result.MarkPartial)
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	for i, want := range [][2]string{
 		{"after 1: /start_profile {", `,"num_steps":1,"merge_profiles":true,"profile_by_stage":true}`},
 		{"after 1: /slow_down", `{"forward_sleep_time":0.5}`},
@@ -267,7 +276,7 @@ func TestTimedRunSendsNoPromptTwice(t *testing.T) {
 	c.Prompts, c.Duration, c.Rate, c.Concurrency, c.LoRAModules = 0, 200*time.Millisecond, 500, 0, []string{"a", "b"}
 	b := measure(t, c)
 	prompts, models := map[string]bool{}, map[string]bool{}
-	for _, a := range e.completions {
+	for _, a := range e.seen() {
 		prompts[a.Prompt], models[a.Model] = true, true
 	}
 	// The arrivals follow from the seed, however late the machine is.
@@ -283,8 +292,8 @@ func TestOwnPrompts(t *testing.T) {
 	if err := os.WriteFile(c.PromptsFile, []byte(`{"prompt":"one"}`+"\n"+`{"prompt":"two"}`), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	if b := measure(t, c); b.NumPrompts != 2 || b.Failed() || e.completions[1].Prompt != "two" {
-		t.Errorf("sent %v", e.completions)
+	if b := measure(t, c); b.NumPrompts != 2 || b.Failed() || e.seen()[1].Prompt != "two" {
+		t.Errorf("sent %v", e.seen())
 	}
 	wantLog(t, c, "has only 2 prompts")
 }

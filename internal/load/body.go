@@ -1,8 +1,7 @@
 package load
 
 import (
-	"bytes"
-	"encoding/json"
+	"encoding/binary"
 	"strconv"
 )
 
@@ -54,17 +53,44 @@ func appendInt(dst []byte, key string, n int) []byte {
 	return strconv.AppendInt(append(dst, key...), int64(n), 10)
 }
 
-// AppendString appends the pieces as one JSON string, without joining them first.
+// AppendString appends the pieces, which must be valid UTF-8, as one JSON string.
+// A burst of long prompts is hundreds of megabytes, which encoding/json would
+// join and then walk character by character while replies wait to be read.
 func AppendString(dst []byte, pieces ...string) []byte {
+	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
-	for _, piece := range pieces {
-		start := len(dst)
-		out := bytes.NewBuffer(dst)
-		enc := json.NewEncoder(out)
-		enc.SetEscapeHTML(false)
-		_ = enc.Encode(piece) // a string always encodes
-		dst = out.Bytes()
-		dst = append(dst[:start], dst[start+len(`"`):len(dst)-len("\"\n")]...)
+	for _, rest := range pieces {
+		for {
+			n := plainPrefix(rest)
+			if dst = append(dst, rest[:n]...); n == len(rest) {
+				break
+			}
+			switch c := rest[n]; {
+			case c == '\n':
+				dst = append(dst, `\n`...)
+			case c < ' ':
+				dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
+			default:
+				dst = append(dst, '\\', c)
+			}
+			rest = rest[n+1:]
+		}
 	}
 	return append(dst, '"')
+}
+
+// plainPrefix counts the leading bytes that JSON takes as they are.
+func plainPrefix(s string) (n int) {
+	const each, tops = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(s); n += 8 {
+		// A subtraction sets the top bit of a byte that is a control, a quote or a backslash.
+		w := binary.LittleEndian.Uint64([]byte(s[n : n+8]))
+		if ((w-each*' ')|((w^each*'"')-each)|((w^each*'\\')-each))&^w&tops != 0 {
+			break
+		}
+	}
+	for n < len(s) && s[n] >= ' ' && s[n] != '"' && s[n] != '\\' {
+		n++
+	}
+	return n
 }

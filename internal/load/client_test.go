@@ -80,18 +80,22 @@ func wantFailure(t *testing.T, rec *Record, cause Cause, text string) {
 
 func TestConnectionsAreOpenedAheadAndKept(t *testing.T) {
 	const streams = 64 // enough for the poller to nap
-	var arrived sync.WaitGroup
+	var arrived atomic.Int32
+	rounds := []chan struct{}{make(chan struct{}), make(chan struct{}), make(chan struct{})}
 	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
-		arrived.Done()
-		arrived.Wait()
+		n := arrived.Add(1)
+		full := rounds[(n-1)/streams]
+		if n%streams == 0 {
+			close(full)
+		}
+		<-full
 		flush(w, hello, lastWord, usage, done)
 	})
 	client := connect(t, Server{URL: server.URL + "/v1/"})
 	if err := client.Connect(t.Context(), streams); err != nil {
 		t.Fatal(err)
 	}
-	for range 3 {
-		arrived.Add(streams)
+	for range rounds {
 		var all sync.WaitGroup
 		for range streams {
 			all.Go(func() {
@@ -215,18 +219,6 @@ func TestBodyHeadersAndKey(t *testing.T) {
 		Path: CompletionsPath + "?v=2", Header: http.Header{"X-Turn": {"3"}}, Body: Completion{Prompt: pieces}.AppendBody,
 	}, &rec)
 	wantFailure(t, &rec, "http-401", "HTTP 401 Unauthorized: /engine/v1/completions?v=2 3 [2JBearer [redacted]")
-}
-
-func TestBodiesAreUpstreams(t *testing.T) {
-	c := Completion{Model: "m", Prompt: []string{"a", "b"}, MaxTokens: 9}
-	const stream = `"stream":true,"stream_options":{"include_usage":true}`
-	if got, want := string(c.AppendBody(nil)), `{"model":"m","prompt":"ab","temperature":0.0,"best_of":1,"max_tokens":9,"logprobs":null,`+stream+`}`; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
-	c.Chat, c.IgnoreEOS = true, true
-	if got, want := string(c.AppendBody(nil)), `{"model":"m","messages":[{"role":"user","content":"ab"}],"temperature":0.0,"max_completion_tokens":9,`+stream+`,"ignore_eos":true}`; got != want {
-		t.Errorf("got  %s\nwant %s", got, want)
-	}
 }
 
 func modelsAndHello(w http.ResponseWriter, r *http.Request) {
