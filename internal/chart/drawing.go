@@ -68,6 +68,7 @@ type marker struct {
 	Frontier bool
 	Rings    []string
 	Hover    string
+	Bars     string // the path of a repeated point's confidence intervals
 }
 
 func layOut(p Panel, top float64) *drawing {
@@ -154,11 +155,15 @@ func radius(p curve.Point) float64 {
 func (d *drawing) marker(line Line, p curve.Point) marker {
 	r := p.Result
 	m := marker{place: d.at(p.X, p.Y), Colour: line.colour, Shape: shapes[line.shape], Frontier: p.Frontier}
+	if p.Repeats > 1 {
+		low, high := d.at(max(0, p.X-p.XError), max(0, p.Y-p.YError)), d.at(p.X+p.XError, p.Y+p.YError)
+		m.Bars = fmt.Sprintf("M%.1f 0H%.1fM0 %.1fV%.1f", low.X-m.X, high.X-m.X, low.Y-m.Y, high.Y-m.Y)
+	}
 	hover := []string{
 		line.Name,
 		fmt.Sprintf("%s, concurrency %d", r.Topology, r.Conc),
-		figure(p.X) + " " + d.Axes.X.Unit,
-		figure(p.Y) + " " + d.Axes.Y.Unit,
+		withError(p, p.X, p.XError) + " " + d.Axes.X.Unit,
+		withError(p, p.Y, p.YError) + " " + d.Axes.Y.Unit,
 	}
 	for _, mark := range r.Marks {
 		hover = append(hover, Printable(mark.String()))

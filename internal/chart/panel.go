@@ -78,6 +78,9 @@ func traits(s result.Series) []string {
 	if s.Cluster != "" {
 		words = append(words, "on "+s.Cluster)
 	}
+	if s.Experiment != "" {
+		words = append(words, "("+s.Experiment+")")
+	}
 	if s.Origin != result.Own {
 		words = append(words, string(s.Origin))
 	}
@@ -88,7 +91,7 @@ func traits(s result.Series) []string {
 func (p Panel) extent() (x, y float64) {
 	for _, line := range p.Lines {
 		for _, point := range line.Points {
-			x, y = max(x, point.X), max(y, point.Y)
+			x, y = max(x, point.X+point.XError), max(y, point.Y+point.YError)
 		}
 	}
 	return x, y

@@ -59,8 +59,8 @@ func (l Line) columns() []Column {
 		{"topology", false, func(p curve.Point) string { return p.Result.Topology.String() }},
 		{"GPUs", true, func(p curve.Point) string { return strconv.Itoa(p.Result.Topology.GPUs()) }},
 		{"conc", true, func(p curve.Point) string { return strconv.Itoa(p.Result.Conc) }},
-		{l.Axes.X.Unit, true, func(p curve.Point) string { return figure(p.X) }},
-		{l.Axes.Y.Unit, true, func(p curve.Point) string { return figure(p.Y) }},
+		{l.Axes.X.Unit, true, func(p curve.Point) string { return withError(p, p.X, p.XError) }},
+		{l.Axes.Y.Unit, true, func(p curve.Point) string { return withError(p, p.Y, p.YError) }},
 		{"TTFT ms", true, latency(result.MedianTTFT, 1000)},
 		{"E2E s", true, latency(result.MedianE2EL, 1)},
 	}
@@ -80,7 +80,15 @@ var pointLabels = []Column{
 	{"config", false, func(p curve.Point) string { return p.Result.Config }},
 	{"load", false, func(p curve.Point) string { return p.Result.Load }},
 	{"image", false, func(p curve.Point) string { return p.Result.Image }},
-	{"run", false, func(p curve.Point) string { return p.Result.Run }},
+	{"run", false, func(p curve.Point) string { return p.Result.MeasuredIn() }},
+}
+
+// withError gives a figure and, for a repeated point, its 95% confidence interval.
+func withError(p curve.Point, value, halfWidth float64) string {
+	if p.Repeats < 2 {
+		return figure(value)
+	}
+	return fmt.Sprintf("%s ±%.1f%%", figure(value), 100*halfWidth/value)
 }
 
 func markKinds(p curve.Point) string {
@@ -108,10 +116,14 @@ func (l Line) sourceNotes() []string {
 			parts = append(parts, label.Name+" "+values[0])
 		}
 	}
-	if parts == nil {
-		return nil
+	var notes []string
+	if parts != nil {
+		notes = append(notes, "From "+strings.Join(parts, ", ")+".")
 	}
-	return []string{"From " + strings.Join(parts, ", ") + "."}
+	if slices.ContainsFunc(l.Points, func(p curve.Point) bool { return p.Repeats > 1 }) {
+		notes = append(notes, "± is the 95% confidence interval of the mean over a point's repeats.")
+	}
+	return notes
 }
 
 func (l Line) gapNotes() []string {
@@ -142,7 +154,7 @@ func (l Line) omissionNotes() []string {
 	var causes []cause
 	names := map[cause][]string{}
 	for _, o := range l.Omitted {
-		c := cause{o.Result.Run, o.Reason}
+		c := cause{o.Result.MeasuredIn(), o.Reason}
 		if names[c] == nil {
 			causes = append(causes, c)
 		}

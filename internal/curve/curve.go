@@ -35,6 +35,10 @@ type Point struct {
 	Result   *result.Result
 	X, Y     float64
 	Frontier bool
+	// Repeats is how many measurements X and Y are the means of. From two up,
+	// XError and YError are the half-widths of their 95% confidence intervals.
+	Repeats        int
+	XError, YError float64
 }
 
 // Omission is a good result of the series that is not on the curve.
@@ -70,8 +74,9 @@ func build(series result.Series, members []*result.Result, axes Axes) Curve {
 			c.Omitted = append(c.Omitted, Omission{r, reason})
 			continue
 		}
-		c.Points = append(c.Points, Point{Result: r, X: r.Metrics[axes.X.Name], Y: r.Metrics[axes.Y.Name]})
+		c.Points = append(c.Points, Point{Result: r, X: r.Metrics[axes.X.Name], Y: r.Metrics[axes.Y.Name], Repeats: 1})
 	}
+	c.Points = poolRepeats(c.Points)
 	markFrontier(c.Points, axes)
 	slices.SortStableFunc(c.Points, func(a, b Point) int { return cmp.Compare(a.X, b.X) })
 	c.Gaps = findGaps(c.Frontier(), axes)
@@ -81,7 +86,7 @@ func build(series result.Series, members []*result.Result, axes Axes) Curve {
 func newestOfEachConfig(members []*result.Result) map[string]*result.Result {
 	heads := map[string]*result.Result{}
 	for _, r := range members {
-		if head := heads[r.Config]; head == nil || !r.End.Before(head.End) {
+		if head := heads[r.Config]; head == nil || !r.Standing().Before(head.Standing()) {
 			heads[r.Config] = r
 		}
 	}
@@ -122,5 +127,6 @@ func compareSeries(a, b result.Series) int {
 		return -1
 	}
 	return cmp.Or(cmp.Compare(a.Hardware, b.Hardware), cmp.Compare(a.Framework, b.Framework), cmp.Compare(a.Precision, b.Precision),
-		cmp.Compare(a.SpecDecoding, b.SpecDecoding), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Origin, b.Origin))
+		cmp.Compare(a.SpecDecoding, b.SpecDecoding), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Origin, b.Origin),
+		cmp.Compare(a.Experiment, b.Experiment))
 }

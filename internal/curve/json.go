@@ -23,7 +23,7 @@ type source struct {
 func sourceOf(r *result.Result) source {
 	return source{
 		Conc: r.Conc, Topology: r.Topology.String(), GPUs: r.Topology.GPUs(), Marks: append(result.Marks{}, r.Marks...),
-		Config: r.Config, Variant: r.Variant, Load: r.Load, Image: r.Image, Client: r.Client, Run: r.Run,
+		Config: r.Config, Variant: r.Variant, Load: r.Load, Image: r.Image, Client: r.Client, Run: r.MeasuredIn(),
 	}
 }
 
@@ -33,8 +33,11 @@ func (p Point) MarshalJSON() ([]byte, error) {
 		X        float64 `json:"x"`
 		Y        float64 `json:"y"`
 		Frontier bool    `json:"frontier"`
+		Repeats  int     `json:"repeats"`
+		XError   float64 `json:"x_error_95,omitempty"`
+		YError   float64 `json:"y_error_95,omitempty"`
 		source
-	}{p.X, p.Y, p.Frontier, sourceOf(p.Result)})
+	}{p.X, p.Y, p.Frontier, p.Repeats, p.XError, p.YError, sourceOf(p.Result)})
 }
 
 // MarshalJSON writes which point was left out, and why.

@@ -42,6 +42,9 @@ type Options struct {
 	DPLaunchMode      string
 	SetVisibleDevices *bool
 
+	// Edits change the recipe's engine settings, for an experiment.
+	Edits []Edit
+
 	// Eval asks for a server whose text can be judged, so with no forced acceptance.
 	Eval bool
 	// Thinking is the golden curve's mode. Empty: thinking_on.
@@ -129,6 +132,7 @@ func plainMap(env recipe.Env) map[string]string {
 }
 
 func (b *builder) build(tree fs.FS) (*Deployment, error) {
+	b.editFlags()
 	b.refuseUnsupported()
 	if !b.layOut() || !b.chooseFrontend() {
 		return nil, b.findings.Err()
@@ -150,7 +154,7 @@ func (b *builder) build(tree fs.FS) (*Deployment, error) {
 		return nil, err
 	}
 	slices.SortStableFunc(b.Processes, func(p, q Process) int { return cmp.Compare(p.Stage, q.Stage) })
-	return b.Deployment, nil
+	return b.Deployment, b.editVariables(b.options.Edits)
 }
 
 // budget is the time allowed for starting. Large jobs load their weights over a shared disk, and get longer.

@@ -48,7 +48,7 @@ func forScript(tree fs.FS, row plan.Row, options Options) (*Deployment, error) {
 	}
 	maps.Copy(p.Env, settings(row))
 	d.Processes = []Process{p}
-	return d, d.hashScripts(tree, name, path.Dir(name), scriptLibrary)
+	return d, cmp.Or(d.editVariables(options.Edits), d.hashScripts(tree, name, path.Dir(name), scriptLibrary))
 }
 
 // labelledWorkers takes the entry's word for what a script starts.

@@ -23,9 +23,12 @@ type Labels struct {
 	ISL, OSL     int
 	Conc         int
 	Load         string // how the load departs from the standard closed loop, such as "rate 4/s"
-	Topology     Topology
-	Router       Router
-	KVTransfer   string
+	Repeat       int    // counts the measurements of one point in one run, from 0
+	// Experiment says how the command line departed from the config. Such points have curves of their own.
+	Experiment string
+	Topology   Topology
+	Router     Router
+	KVTransfer string
 }
 
 // Router names the program in front of the workers. The zero value means none.

@@ -53,7 +53,40 @@ type Provenance struct {
 	Commands []Command `json:"commands,omitempty"`
 	Start    time.Time `json:"start,omitzero"`
 	End      time.Time `json:"end,omitzero"` // of two measurements of a point, the later end wins
+	// Startup and Took are the seconds that the point's server needed to get
+	// ready, and that the point then held it, warm-up included.
+	Startup float64 `json:"startup_seconds,omitempty"`
+	Took    float64 `json:"point_seconds,omitempty"`
+	Blame   Blame   `json:"blame,omitempty"` // for a failed point
+	Reused  Reuse   `json:"reused,omitzero"`
 }
+
+// Blame says what kind of fault failed a point, and so whether to try it again.
+type Blame string
+
+// Only a fault of the infrastructure is worth another try.
+const (
+	BlameInfrastructure Blame = "infrastructure"
+	BlameRecipe         Blame = "recipe"
+	BlameOverload       Blame = "overload" // the server ran out of memory under the load
+)
+
+// Reuse marks a measurement that a later run took over in place of repeating it.
+type Reuse struct {
+	From string    `json:"from"` // the run that measured it
+	At   time.Time `json:"at"`
+}
+
+// Standing is when the point was last known to describe its config.
+func (r Result) Standing() time.Time {
+	if r.Reused.From != "" {
+		return r.Reused.At
+	}
+	return r.End
+}
+
+// MeasuredIn is the run that measured the point.
+func (r Result) MeasuredIn() string { return cmp.Or(r.Reused.From, r.Run) }
 
 // Command is one of the processes behind a point.
 type Command struct {
@@ -146,6 +179,7 @@ type Series struct {
 	Origin       Origin `json:"origin"`
 	Cluster      string `json:"cluster"`
 	Simulated    bool   `json:"simulated"`
+	Experiment   string `json:"experiment,omitempty"`
 }
 
 // Series names the curve that the point belongs to.
@@ -153,6 +187,6 @@ func (r Result) Series() Series {
 	return Series{
 		Model: cmp.Or(r.ModelPrefix, r.Model), Hardware: r.Hardware, Framework: r.Framework, Precision: r.Precision,
 		SpecDecoding: cmp.Or(r.SpecDecoding, "none"), ISL: r.ISL, OSL: r.OSL,
-		Origin: r.Origin, Cluster: r.Cluster, Simulated: r.Marks.Has(MarkSimulated),
+		Origin: r.Origin, Cluster: r.Cluster, Simulated: r.Marks.Has(MarkSimulated), Experiment: r.Experiment,
 	}
 }

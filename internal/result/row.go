@@ -32,13 +32,15 @@ type row struct {
 }
 
 type additions struct {
-	Status  Status `json:"status"`
-	Reason  string `json:"reason,omitempty"`
-	Marks   Marks  `json:"marks,omitempty"`
-	Config  string `json:"config,omitempty"`
-	Variant string `json:"variant,omitempty"`
-	Cluster string `json:"cluster,omitempty"`
-	Load    string `json:"load,omitempty"`
+	Status     Status `json:"status"`
+	Reason     string `json:"reason,omitempty"`
+	Marks      Marks  `json:"marks,omitempty"`
+	Config     string `json:"config,omitempty"`
+	Variant    string `json:"variant,omitempty"`
+	Cluster    string `json:"cluster,omitempty"`
+	Load       string `json:"load,omitempty"`
+	Repeat     int    `json:"repeat,omitempty"`
+	Experiment string `json:"experiment,omitempty"`
 	// Layout is set where upstream's keys would not give the topology back.
 	Layout *Topology `json:"topology,omitempty"`
 	Provenance
@@ -60,7 +62,7 @@ func (r Result) MarshalJSON() ([]byte, error) {
 		Router: r.Router, KVTransfer: r.KVTransfer, Multinode: r.Topology.Multinode,
 		Ours: additions{
 			Status: r.Status, Reason: r.Reason, Marks: r.Marks, Config: r.Config, Variant: r.Variant,
-			Cluster: r.Cluster, Load: r.Load, Provenance: r.Provenance,
+			Cluster: r.Cluster, Load: r.Load, Repeat: r.Repeat, Experiment: r.Experiment, Provenance: r.Provenance,
 		},
 	}
 	topology := r.Topology.Normal()
@@ -99,6 +101,7 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	*r = Result{
 		Labels: Labels{
 			Config: ours.Config, Variant: ours.Variant, Cluster: ours.Cluster, Load: ours.Load,
+			Repeat: ours.Repeat, Experiment: ours.Experiment,
 			Model: head.Model, ModelPrefix: head.ModelPrefix, Hardware: head.Hardware,
 			Framework: head.Framework, Precision: head.Precision, SpecDecoding: head.SpecDecoding,
 			Image: head.Image, Fingerprint: head.Fingerprint, ISL: head.ISL, OSL: head.OSL, Conc: head.Conc,

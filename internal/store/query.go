@@ -114,7 +114,7 @@ func anyOf[T any](c *conditions, column string, values []T) {
 // Series lists the series that have a good point, by name.
 func (s *Store) Series(ctx context.Context) ([]result.Series, error) {
 	rows, err := s.db.QueryContext(ctx, `
-		SELECT model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin
+		SELECT model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin, experiment
 		FROM series s WHERE EXISTS (SELECT 1 FROM newest WHERE series = s.id) ORDER BY 1, 2, 3, 4, 5, 6, 7`)
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", s.dir, err)
@@ -124,7 +124,7 @@ func (s *Store) Series(ctx context.Context) ([]result.Series, error) {
 	for rows.Next() {
 		var s result.Series
 		if err := rows.Scan(&s.Model, &s.Hardware, &s.Framework, &s.Precision, &s.SpecDecoding,
-			&s.ISL, &s.OSL, &s.Cluster, &s.Simulated, &s.Origin); err != nil {
+			&s.ISL, &s.OSL, &s.Cluster, &s.Simulated, &s.Origin, &s.Experiment); err != nil {
 			return nil, err
 		}
 		all = append(all, s)

@@ -106,7 +106,7 @@ func (r *Run) insert(ctx context.Context, tx *sql.Tx, dir string, point result.R
 	if err != nil {
 		return err
 	}
-	slot, ended := slotOf(point.Labels), point.End.UnixMicro()
+	slot, ended := slotOf(point.Labels), point.Standing().UnixMicro()
 	var id int64
 	err = tx.QueryRowContext(ctx, `
 		INSERT INTO points (run, series, slot, ended, status, identity, folder, row) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
@@ -128,9 +128,9 @@ func (r *Run) insert(ctx context.Context, tx *sql.Tx, dir string, point result.R
 func seriesID(ctx context.Context, tx *sql.Tx, s result.Series) (id int64, err error) {
 	// The update changes nothing, but makes RETURNING answer for a known series too.
 	err = tx.QueryRowContext(ctx, `
-		INSERT INTO series (model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET origin = origin RETURNING id`,
-		s.Model, s.Hardware, s.Framework, s.Precision, s.SpecDecoding, s.ISL, s.OSL, s.Cluster, s.Simulated, s.Origin).Scan(&id)
+		INSERT INTO series (model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin, experiment)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET origin = origin RETURNING id`,
+		s.Model, s.Hardware, s.Framework, s.Precision, s.SpecDecoding, s.ISL, s.OSL, s.Cluster, s.Simulated, s.Origin, s.Experiment).Scan(&id)
 	return id, err
 }
 
@@ -139,8 +139,8 @@ func seriesID(ctx context.Context, tx *sql.Tx, s result.Series) (id int64, err e
 // The text hashed is part of the store's format.
 func slotOf(l result.Labels) int64 {
 	t := l.Topology.Normal()
-	text := fmt.Appendf(nil, "%q %q %q %q %q %q %d %t %t",
-		l.Config, l.Variant, l.Model, l.Load, l.Router.Name, l.KVTransfer, l.Conc, t.Multinode, t.Disagg)
+	text := fmt.Appendf(nil, "%q %q %q %q %q %q %d %d %t %t",
+		l.Config, l.Variant, l.Model, l.Load, l.Router.Name, l.KVTransfer, l.Conc, l.Repeat, t.Multinode, t.Disagg)
 	for _, r := range []result.Role{t.Prefill, t.Decode} {
 		text = fmt.Appendf(text, " %d %d %d %d %d %t %d %d %q", r.TP, r.PP, r.EP, r.DCP, r.PCP, r.DPAttention, r.Workers, r.GPUs, r.Hardware)
 	}

@@ -31,7 +31,8 @@ CREATE TABLE series (
 	cluster       TEXT NOT NULL,
 	simulated     INTEGER NOT NULL,
 	origin        TEXT NOT NULL,
-	UNIQUE (model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin)
+	experiment    TEXT NOT NULL,
+	UNIQUE (model, hardware, framework, precision, spec_decoding, isl, osl, cluster, simulated, origin, experiment)
 ) STRICT;
 
 CREATE TABLE points (
@@ -45,6 +46,19 @@ CREATE TABLE points (
 	folder   TEXT NOT NULL,    -- relative to the store
 	row      TEXT NOT NULL,    -- the aggregate row
 	UNIQUE (run, series, slot, ended, status)
+) STRICT;
+
+CREATE INDEX points_by_identity ON points (identity, ended) WHERE identity != '';
+
+-- Each start of a job, for the success rates of clusters.
+CREATE TABLE attempts (
+	run     TEXT NOT NULL REFERENCES runs,
+	job     TEXT NOT NULL,
+	number  INTEGER NOT NULL,
+	cluster TEXT NOT NULL,
+	blame   TEXT NOT NULL, -- empty for a success
+	ended   INTEGER NOT NULL,
+	PRIMARY KEY (run, job, number)
 ) STRICT;
 
 -- The newest good point of each slot, so reading a curve costs the same however long its history.

@@ -1,0 +1,30 @@
+package deploy
+
+import (
+	"time"
+
+	"infersweep/internal/recipe"
+)
+
+// Rehearsal returns a stand-in for the deployment that needs no GPU, image or
+// weights: one simulated server of a tiny model, counted as the same workers.
+// Equal deployments have equal stand-ins and others do not, so a sweep of
+// stand-ins starts as many servers as the real one would.
+func (d *Deployment) Rehearsal() *Deployment {
+	const api PortID = 0
+	stand := &Deployment{
+		Name: d.Name, Recipe: d.Recipe, Engine: recipe.Sim, Frontend: recipe.Sim,
+		Nodes: 1, Workers: d.Workers, Image: recipe.Sim,
+		Model: Model{Source: NoWeights, ID: d.Model.ID}, ServedModel: d.ServedModel,
+		Ports:     []Port{{Purpose: "API", Nodes: []int{0}, Count: 1, Preferred: scriptPort}},
+		Gate:      Gate{Rule: GateModels, Budget: time.Minute},
+		Benchmark: Benchmark{PromptsMult: 2, RangeRatio: d.Benchmark.RangeRatio, ChatTemplate: d.Benchmark.ChatTemplate},
+		Sources:   map[string]string{"rehearses": d.Identity()},
+	}
+	stand.Processes = []Process{{
+		Name: recipe.Sim, Role: Aggregated, Stage: StageWorkers, Nodes: []int{0}, Tasks: 1,
+		Argv: []Text{ownPath, "sim", "--addr", listenAddress + ":" + api.text(), "--model", Literal(d.ServedModel),
+			"--parameters", "1", "--tensor-parallel-size", number(d.GPUs())},
+	}}
+	return stand
+}
