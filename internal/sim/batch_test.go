@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"testing"
 	"time"
 )
@@ -9,12 +10,22 @@ func testProfile(tp int) Profile {
 	return Profile{Chip: Chips[0], TensorParallel: tp, Parameters: 12e9}
 }
 
+func testBatch(cfg Config, all ...*sequence) *batch {
+	cfg.Profile, cfg.MaxSequences = cmp.Or(cfg.Profile, testProfile(1)), 1024
+	cfg.MaxBatchedTokens = cmp.Or(cfg.MaxBatchedTokens, 8192)
+	b := newBatch(cfg)
+	for _, s := range all {
+		b.add(s)
+	}
+	return b
+}
+
 // drain runs users requests that arrive together, and returns each user's speed
 // and the throughput per chip, both in output tokens per second.
 func drain(p Profile, users, prompt, output int) (speed, perChip float64) {
-	b := batch{profile: p, maxSequences: 1024, maxTokens: 8192, freeCache: p.cacheTokens()}
+	b := testBatch(Config{Profile: p})
 	for range users {
-		b.waiting = append(b.waiting, &sequence{prompt: prompt, output: output})
+		b.add(&sequence{prompt: prompt, output: output})
 	}
 	var total time.Duration
 	for !b.idle() {
@@ -52,21 +63,21 @@ func TestLongContextSlowsDecoding(t *testing.T) {
 
 func TestBatchIsContinuousAndBoundedByCache(t *testing.T) {
 	short, long, queued := &sequence{prompt: 10, output: 2}, &sequence{prompt: 10, output: 9}, &sequence{prompt: 10, output: 2}
-	b := batch{profile: testProfile(1), maxSequences: 8, maxTokens: 64, freeCache: 35, waiting: []*sequence{short, long, queued}}
+	b := testBatch(Config{CacheTokens: 35}, short, long, queued)
 	b.step(time.Time{}, nil)
 	b.step(time.Time{}, nil)
-	if short.generated != 2 || queued.generated != 0 {
-		t.Fatalf("after two steps the first has %d tokens and the third, which has no room, %d", short.generated, queued.generated)
+	if short.generated() != 2 || queued.generated() != 0 {
+		t.Fatalf("after two steps the first has %d tokens and the third, which has no room, %d", short.generated(), queued.generated())
 	}
 	b.step(time.Time{}, nil)
-	if long.generated != 3 || queued.generated != 1 {
-		t.Errorf("the third did not join the running second: %d and %d tokens", long.generated, queued.generated)
+	if long.generated() != 3 || queued.generated() != 1 {
+		t.Errorf("the third did not join the running second: %d and %d tokens", long.generated(), queued.generated())
 	}
 }
 
 func TestLongPromptsAreReadInChunks(t *testing.T) {
 	s := &sequence{prompt: 250, output: 1}
-	b := batch{profile: testProfile(1), maxSequences: 1, maxTokens: 100, freeCache: 1000, waiting: []*sequence{s}}
+	b := testBatch(Config{MaxBatchedTokens: 100}, s)
 	for step, want := range []int{0, 0, 1} {
 		if _, advanced := b.step(time.Time{}, nil); len(advanced) != want {
 			t.Errorf("step %d gave %d tokens, want %d", step, len(advanced), want)

@@ -43,6 +43,9 @@ type usage struct {
 	PromptTokens     int `json:"prompt_tokens"`
 	CompletionTokens int `json:"completion_tokens"`
 	TotalTokens      int `json:"total_tokens"`
+	Details          struct {
+		CachedTokens int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
 }
 
 func (w *worker) complete(rw http.ResponseWriter, r *http.Request) {
@@ -67,7 +70,7 @@ func (w *worker) complete(rw http.ResponseWriter, r *http.Request) {
 			output = 1
 		}
 		a := answer{
-			sequence: w.engine.submit(input, output, w.Role == Decode),
+			sequence: w.engine.submit(tokens, output),
 			chat:     r.URL.Path == chatPath,
 			head:     completion{ID: "cmpl-" + rand.Text(), Object: "text_completion", Created: time.Now().Unix(), Model: w.Model},
 		}
@@ -87,9 +90,13 @@ type answer struct {
 	head completion
 }
 
-func (a *answer) usage() *usage { return &usage{a.prompt, a.output, a.prompt + a.output} }
+func (a *answer) usage() *usage {
+	u := &usage{PromptTokens: a.prompt, CompletionTokens: a.output, TotalTokens: a.prompt + a.output}
+	u.Details.CachedTokens = a.cached
+	return u
+}
 
-// await waits for tokens to be released and returns how many have been in all,
+// await waits for steps to be released and returns how many have been in all,
 // or false if the client has gone.
 func (a *answer) await(ctx context.Context) (int, bool) {
 	select {
@@ -101,7 +108,7 @@ func (a *answer) await(ctx context.Context) (int, bool) {
 }
 
 func (a *answer) whole(ctx context.Context, rw http.ResponseWriter) {
-	for released, ok := 0, true; released < a.output; {
+	for released, ok := 0, true; a.tokensAfter(released) < a.output; {
 		if released, ok = a.await(ctx); !ok {
 			return
 		}
@@ -115,37 +122,55 @@ func (a *answer) whole(ctx context.Context, rw http.ResponseWriter) {
 	reply(rw, http.StatusOK, a.head)
 }
 
-// stream sends one event per token. A write to a client that has gone ends ctx,
+// stream sends one event per step. A write to a client that has gone ends ctx,
 // so write errors need no handling of their own.
 func (a *answer) stream(ctx context.Context, rw http.ResponseWriter, withUsage bool) {
 	rw.Header().Set("Content-Type", "text/event-stream")
-	token, flusher := choice{Text: new(tokenText)}, http.NewResponseController(rw)
+	flusher := http.NewResponseController(rw)
 	var pending []byte
 	if a.chat {
-		a.head.Object, token = "chat.completion.chunk", choice{Delta: &message{Content: tokenText}}
+		a.head.Object = "chat.completion.chunk"
 		pending = a.event(nil, choice{Delta: &message{Role: "assistant"}})
 	}
-	middle := a.event(nil, token)
+	events := map[int][]byte{} // by their number of tokens
 	for sent := 0; ; pending = pending[:0] {
 		released, ok := a.await(ctx)
 		if !ok {
 			return
 		}
-		for ; sent < min(released, a.output-1); sent++ {
-			pending = append(pending, middle...)
-		}
-		if released == a.output {
-			break
+		for ; sent < released; sent++ {
+			count := a.tokensAfter(sent+1) - a.tokensAfter(sent)
+			if a.tokensAfter(sent+1) == a.output {
+				_, _ = rw.Write(append(pending, a.ending(count, withUsage)...))
+				return
+			}
+			if events[count] == nil {
+				events[count] = a.event(nil, a.delta(count))
+			}
+			pending = append(pending, events[count]...)
 		}
 		_, _ = rw.Write(pending)
 		_ = flusher.Flush()
 	}
-	token.FinishReason = new("length")
-	pending = append(pending, a.event(nil, token)...)
-	if withUsage {
-		pending = append(pending, a.event(a.usage())...)
+}
+
+func (a *answer) delta(tokens int) choice {
+	text := strings.Repeat(tokenText, tokens)
+	if a.chat {
+		return choice{Delta: &message{Content: text}}
 	}
-	_, _ = rw.Write(append(pending, "data: [DONE]\n\n"...))
+	return choice{Text: &text}
+}
+
+// ending is a stream's last tokens and all that follows them.
+func (a *answer) ending(tokens int, withUsage bool) []byte {
+	last := a.delta(tokens)
+	last.FinishReason = new("length")
+	events := a.event(nil, last)
+	if withUsage {
+		events = append(events, a.event(a.usage())...)
+	}
+	return append(events, "data: [DONE]\n\n"...)
 }
 
 func (a *answer) event(counts *usage, choices ...choice) []byte {

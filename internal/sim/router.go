@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +28,8 @@ func newRouter(cfg Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	mux.HandleFunc("GET /workers", r.countWorkers)
+	mux.HandleFunc("GET /metrics", http.NotFound) // each worker has its own
+	mux.HandleFunc("POST "+resetPath, r.resetAll)
 	mux.HandleFunc("/", r.forward)
 	return mux
 }
@@ -55,6 +58,15 @@ func (r *router) healthy(ctx context.Context, workers []string) int {
 	return count
 }
 
+// resetAll empties every worker's prefix cache.
+func (r *router) resetAll(rw http.ResponseWriter, req *http.Request) {
+	for _, worker := range slices.Concat(r.Workers, r.Prefills, r.Decodes) {
+		if !r.relay(rw, req, nil, worker, true) {
+			return
+		}
+	}
+}
+
 func (r *router) forward(rw http.ResponseWriter, req *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(rw, req.Body, maxBody))
 	if err != nil {
@@ -77,13 +89,13 @@ func next(workers []string, turn *atomic.Uint64) string {
 	return workers[turn.Add(1)%uint64(len(workers))]
 }
 
-// relay sends a request to one worker and passes its reply on, except a prefill
-// worker's good one. It reports whether the request may go on to a decode worker.
-func (r *router) relay(rw http.ResponseWriter, req *http.Request, body []byte, worker string, prefill bool) bool {
+// relay sends a request to one worker and passes its reply on, except a good one
+// when more workers follow. It reports whether the request may go on to the next.
+func (r *router) relay(rw http.ResponseWriter, req *http.Request, body []byte, worker string, more bool) bool {
 	resp, err := r.send(req.Context(), req.Method, worker+req.URL.Path, body)
 	if err == nil {
 		defer resp.Body.Close()
-		if !prefill || resp.StatusCode != http.StatusOK {
+		if !more || resp.StatusCode != http.StatusOK {
 			pass(rw, resp)
 			return false
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"infersweep/internal/load"
@@ -16,71 +17,70 @@ import (
 // maxBody is the largest request, in bytes.
 const maxBody = 64 << 20
 
-// Role is a server's part in a deployment.
-type Role string
+const resetPath = "/reset_prefix_cache"
 
-// An aggregated server does the work of the other three.
-const (
-	Aggregated Role = "agg"
-	Prefill    Role = "prefill" // reads the prompt and gives one token
-	Decode     Role = "decode"  // generates from a prompt that another server has read
-	Router     Role = "router"
-)
-
-// Config describes one server.
-type Config struct {
-	Model            string
-	Role             Role
-	Profile          Profile
-	MaxModelLen      int // prompt plus output, in tokens
-	MaxSequences     int
-	MaxBatchedTokens int
-	// A router's workers, as base URLs: either Workers, or Prefills and Decodes.
-	Workers, Prefills, Decodes []string
-}
-
-// Validate reports the first setting with which no server could run.
-func (c Config) Validate() error {
-	split, whole := len(c.Prefills) > 0 && len(c.Decodes) > 0, len(c.Workers) > 0
-	switch {
-	case c.Role == Router && (split == whole || !split && len(c.Prefills)+len(c.Decodes) > 0):
-		return errors.New("a router needs either aggregated workers, or both prefill and decode workers")
-	case c.Role != Router && len(c.Workers)+len(c.Prefills)+len(c.Decodes) > 0:
-		return errors.New("only a router has workers")
-	case min(c.Profile.TensorParallel, c.MaxModelLen, c.MaxSequences, c.MaxBatchedTokens) < 1 || !(c.Profile.Parameters > 0):
-		return errors.New("sizes and limits must be above 0")
-	case c.Profile.cacheTokens() < 1:
-		return fmt.Errorf("out of memory: %.0f billion parameters do not fit on %d %s chips",
-			c.Profile.Parameters/1e9, c.Profile.TensorParallel, c.Profile.Chip.Name)
-	}
-	return nil
-}
-
-// Serve answers on ln until ctx ends.
+// Serve answers on ln until ctx ends, or an injected fault, which it returns.
 func Serve(ctx context.Context, ln net.Listener, cfg Config) error {
-	server := &http.Server{Handler: Handler(ctx, cfg), ReadHeaderTimeout: time.Minute}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Serve reports what matters
+	alive, die := context.WithCancelCause(ctx)
+	defer die(nil)
+	server := &http.Server{Handler: handler(alive, die, cfg), ReadHeaderTimeout: time.Minute}
+	defer context.AfterFunc(alive, func() { _ = server.Close() })() // Serve reports what matters
 	if err := server.Serve(ln); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
-	return nil
+	if ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(alive)
 }
 
-// Handler returns the server of a valid cfg. It works until ctx ends.
+// Handler returns the server of a valid cfg. It works until ctx ends. The
+// faults that end a server need Serve.
 func Handler(ctx context.Context, cfg Config) http.Handler {
+	return handler(ctx, func(error) {}, cfg)
+}
+
+func handler(ctx context.Context, die func(error), cfg Config) http.Handler {
+	var serve http.Handler
 	if cfg.Role == Router {
-		return newRouter(cfg)
+		serve = newRouter(cfg)
+	} else {
+		serve = newWorker(ctx, die, cfg)
 	}
-	w := &worker{Config: cfg, engine: newEngine(cfg)}
-	w.MaxModelLen = min(cfg.MaxModelLen, cfg.Profile.cacheTokens())
-	go w.engine.run(ctx)
+	if cfg.Faults.FailStart != "" {
+		time.AfterFunc(cfg.StartupTime, func() { die(errors.New(cfg.Faults.FailStart)) })
+	}
+	ready := time.Now().Add(cfg.StartupTime)
+	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if cfg.Faults.FailStart != "" || time.Now().Before(ready) {
+			replyError(rw, http.StatusServiceUnavailable, "the model is loading")
+			return
+		}
+		serve.ServeHTTP(rw, r)
+	})
+}
+
+// worker is a server that runs the model.
+type worker struct {
+	Config
+	engine      *engine
+	die         func(error)
+	completions atomic.Int64
+}
+
+func newWorker(ctx context.Context, die func(error), cfg Config) http.Handler {
+	w := &worker{Config: cfg, engine: newEngine(cfg), die: die}
+	w.MaxModelLen = min(cfg.MaxModelLen, cfg.cacheTokens())
+	go func() { die(w.engine.run(ctx)) }()
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("GET /metrics", w.metrics)
 	mux.HandleFunc("GET /v1/models", w.listModels)
 	mux.HandleFunc("GET /server_info", w.describe)
-	mux.HandleFunc("POST /v1/completions", w.complete)
-	mux.HandleFunc("POST "+chatPath, w.complete)
+	mux.HandleFunc("POST /v1/completions", w.completeOrFail)
+	mux.HandleFunc("POST "+chatPath, w.completeOrFail)
+	mux.HandleFunc("POST "+resetPath, func(http.ResponseWriter, *http.Request) { w.engine.resetPrefixCache() })
 	mux.HandleFunc("POST /tokenize", w.tokenize)
 	mux.HandleFunc("POST /detokenize", detokenize)
 	return http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
@@ -89,10 +89,17 @@ func Handler(ctx context.Context, cfg Config) http.Handler {
 	})
 }
 
-// worker is a server that runs the model.
-type worker struct {
-	Config
-	engine *engine
+// completeOrFail answers a completion, unless it is due for an injected fault.
+func (w *worker) completeOrFail(rw http.ResponseWriter, r *http.Request) {
+	switch number, f := int(w.completions.Add(1)), w.Faults; {
+	case f.CrashAfter > 0 && number > f.CrashAfter:
+		w.die(fmt.Errorf("the engine core died after %d requests (injected fault)", f.CrashAfter))
+		panic(http.ErrAbortHandler)
+	case f.ErrorEvery > 0 && number%f.ErrorEvery == 0:
+		replyError(rw, http.StatusInternalServerError, "injected fault")
+	default:
+		w.complete(rw, r)
+	}
 }
 
 func (w *worker) listModels(rw http.ResponseWriter, _ *http.Request) {
