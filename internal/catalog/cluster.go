@@ -108,6 +108,7 @@ type Slurm struct {
 	SrunArgs    []string                `yaml:"srun-args"`
 	SallocArgs  []string                `yaml:"salloc-args"`
 	Volumes     yamldoc.Ordered[Volume] `yaml:"volumes"`
+	Binary      string                  `yaml:"binary"` // a build of infersweep for the nodes; empty: the one that submits
 	Squash      *Squash                 `yaml:"squash"` // nil: pyxis pulls the image
 	SRT         *SRTSlurm               `yaml:"srt-slurm"`
 	Extra       Extra                   `yaml:",rest"`

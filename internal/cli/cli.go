@@ -14,8 +14,9 @@ import (
 // Main runs the process's command line and returns its exit status. Ctrl-C, a
 // TERM or a closed terminal cancels the command's context, so it can clean up.
 func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	ctx = untilHangUp(ctx)
 	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 }
 

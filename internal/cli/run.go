@@ -35,7 +35,11 @@ run was interrupted.`,
 	}
 	flags, server := newRunFlags(cmd), runServerFlags(cmd)
 	planFile := cmd.Flags().String("plan", "", "run the rows in this `file`, the JSON of a plan command; - is standard input")
+	attach := cmd.Flags().Bool("attach", false, "follow an unfinished Slurm run again: the one whose id stands in place of KEY, or the newest")
 	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
+		if *attach {
+			return runAttach(cmd, flags, keys)
+		}
 		if len(keys) > 0 && (*planFile != "" || cmd.Flags().Changed("base-url")) {
 			return usagef("a KEY cannot go with --plan or --base-url")
 		}
@@ -167,6 +171,8 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 	switch {
 	case err != nil:
 		return err
+	case summary.Detached:
+		return failedf("detached; the jobs go on, and 'infersweep run --attach %s' follows them again", summary.Run)
 	case summary.Interrupted:
 		return failedf("interrupted; the %d finished points are stored", summary.Points.Measured)
 	case summary.Points.Failed > 0:

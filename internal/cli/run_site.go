@@ -54,6 +54,8 @@ func runSite(cmd *cobra.Command, flags *runFlags, cat *openedCatalog) (sweep.Sit
 	switch place.Record.Scheduler {
 	case cluster.Local:
 		return sweep.Local{Place: place}, nil
+	case cluster.Slurm:
+		return sweep.NewSlurm(place, &cat.Runners), nil
 	default:
 		return nil, fmt.Errorf("cluster %s: cannot run on %s", place.ID, place.Record.Scheduler)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -36,6 +37,7 @@ type job struct {
 	emit   func(Event)
 	next   int // the first point that is not written yet
 	starts int
+	pace   pace
 }
 
 // serve measures points on one server for as long as it lives.
@@ -46,8 +48,10 @@ func (j *job) serve(ctx context.Context) error {
 		return j.measureAll(ctx, ctx, &target{url: j.BaseURL, hardware: j.Hardware})
 	}
 
-	j.starts++
-	logs := filepath.Join(j.Dir, fmt.Sprintf("server-%d", j.starts))
+	if err := j.pace.admit(ctx, j.nodes, j.Points[j.next]); err != nil {
+		return err
+	}
+	logs := j.nextLogs()
 	j.emit(Event{Kind: Starting, Text: logs})
 	t := &target{model: j.Deployment.ServedModel, direct: true}
 	server, err := launch.Start(ctx, j.Deployment, j.nodes, j.Launch, logs, func(ctx context.Context, url string) error {
@@ -65,11 +69,26 @@ func (j *job) serve(ctx context.Context) error {
 	return j.measureAll(ctx, server.Life(), t)
 }
 
+// nextLogs names a folder for a server's logs, past those of an earlier try on other nodes.
+func (j *job) nextLogs() string {
+	for {
+		j.starts++
+		logs := filepath.Join(j.Dir, fmt.Sprintf("server-%d", j.starts))
+		if _, err := os.Stat(logs); err != nil {
+			return logs
+		}
+	}
+}
+
 // measureAll works through the points until life, which ends with ctx or with the server.
 func (j *job) measureAll(ctx, life context.Context, t *target) error {
 	for j.next < len(j.Points) {
 		point := j.Points[j.next]
 		point.Labels.Hardware = t.hardware
+		if err := j.pace.admit(ctx, j.nodes, point); err != nil {
+			return err
+		}
+		began := time.Now()
 		raw, client, err := t.measure(life, point, func(e Event) {
 			e.Point = j.next
 			j.emit(e)
@@ -99,6 +118,7 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 		}
 		j.emit(Event{Kind: Committed, Point: j.next})
 		j.next++
+		j.pace = paceOf(point, time.Since(began))
 		if life.Err() != nil {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}

@@ -41,6 +41,9 @@ type Options struct {
 	Images map[string]container.Image `json:"images,omitempty"`
 	Mounts []container.Mount          `json:"mounts,omitempty"` // the cluster's and the recipe's
 
+	// SrunArgs are the cluster's options for each step under Slurm.
+	SrunArgs []string `json:"srun_args,omitempty"`
+
 	// Say, if set, is told of slow work before the workers start.
 	Say func(string) `json:"-"`
 }

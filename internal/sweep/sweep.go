@@ -53,16 +53,19 @@ type Summary struct {
 	// GPUSeconds counts each GPU from its server's start to its end.
 	GPUSeconds  float64 `json:"gpu_seconds"`
 	Interrupted bool    `json:"interrupted"`
+	// Detached says that the terminal hung up, and the run's jobs go on.
+	Detached bool `json:"detached,omitempty"`
 }
 
 // Run runs jobs that site has admitted, in order, as one run of the store. A
 // failed point is no error: it is stored as such, and counted. If ctx ends, the
 // jobs are stopped and the points that had finished are kept.
 func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, observer Observer) (Summary, error) {
-	run, err := st.Begin(ctx)
+	run, claim, err := begin(ctx, st, site, jobs)
 	if err != nil {
 		return Summary{}, err
 	}
+	defer claim.Close()
 	s := &sweep{run: run, site: site, observer: observer, summary: Summary{Run: run.ID, Dir: run.Dir}}
 	for _, spec := range jobs {
 		spec.Dir = filepath.Join(run.Dir, spec.Name)
@@ -79,6 +82,9 @@ func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, obse
 		})
 	}
 	err = group.Wait()
+	if s.summary.Detached = detached(ctx, site); s.summary.Detached {
+		return s.summary, err // the run stays open
+	}
 
 	state, points := store.Done, s.summary.Points
 	switch s.summary.Interrupted = ctx.Err() != nil && points.Measured+points.Failed < points.Planned; {
@@ -118,6 +124,9 @@ func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 		}
 	})
 
+	if errors.Is(jobErr, ErrHangUp) {
+		return storeErr
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, point := range spec.Points {

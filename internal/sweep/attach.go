@@ -1,0 +1,138 @@
+package sweep
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"infersweep/internal/diag"
+	"infersweep/internal/job"
+	"infersweep/internal/store"
+)
+
+// ErrHangUp is the cause with which a sweep's context should end when the
+// user's terminal has gone. Slurm's jobs then go on; any others stop.
+var ErrHangUp = errors.New("the terminal hung up")
+
+const (
+	agendaFile   = "sweep.json"
+	agendaFormat = 1
+)
+
+// agenda is what a process needs to take a run over, whatever has become of the catalog.
+type agenda struct {
+	Format int         `json:"format"`
+	Work   string      `json:"work"` // equal for runs that measure the same points
+	Site   *Slurm      `json:"site"`
+	Jobs   []*job.Spec `json:"jobs"`
+}
+
+// Attach returns the site and jobs with which Run takes over the unfinished run
+// of that id; without an id, the newest.
+func Attach(ctx context.Context, st *store.Store, id string) (Site, []*job.Spec, error) {
+	var others []string
+	run, a, err := findRun(ctx, st, func(run *store.Run, _ agenda) bool {
+		others = append(others, run.ID)
+		return id == "" || id == run.ID
+	})
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case others == nil:
+		return nil, nil, fmt.Errorf("store %s holds no unfinished Slurm run", st.Dir())
+	case run == nil:
+		return nil, nil, fmt.Errorf("%q is no unfinished Slurm run; %s", id, diag.Suggest(id, others))
+	}
+	a.Site.attach = run.ID
+	return a.Site, a.Jobs, nil
+}
+
+func findRun(ctx context.Context, st *store.Store, wanted func(*store.Run, agenda) bool) (*store.Run, agenda, error) {
+	runs, err := st.Unfinished(ctx)
+	for _, run := range runs {
+		var a agenda
+		switch err := readJSON(filepath.Join(run.Dir, agendaFile), &a); {
+		case errors.Is(err, fs.ErrNotExist): // its jobs ended with its process
+		case err != nil:
+			return nil, a, err
+		case a.Format == agendaFormat && wanted(run, a):
+			return run, a, nil
+		}
+	}
+	return nil, agenda{}, err
+}
+
+// begin opens the run for a sweep, and claims it. On Slurm that is an unfinished
+// run of the same work if there is one, since its jobs may be running or done.
+func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec) (*store.Run, io.Closer, error) {
+	var run *store.Run
+	var err error
+	cluster, lasting := site.(*Slurm)
+	work := workOf(jobs)
+	if lasting {
+		run, _, err = findRun(ctx, st, func(run *store.Run, a agenda) bool {
+			return run.ID == cluster.attach || cluster.attach == "" && a.Work == work
+		})
+		if err == nil {
+			err = cluster.install(st.Dir(), jobs)
+		}
+	}
+	if run == nil && err == nil {
+		run, err = st.Begin(ctx)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	claim, err := run.Claim(ctx)
+	if err != nil || !lasting {
+		return run, claim, err
+	}
+	if err := writeJSON(filepath.Join(run.Dir, agendaFile), agenda{agendaFormat, work, cluster, jobs}); err != nil {
+		return nil, nil, errors.Join(err, claim.Close())
+	}
+	return run, claim, nil
+}
+
+// detached reports whether the sweep has let go of jobs that go on without it.
+func detached(ctx context.Context, site Site) bool {
+	_, lasting := site.(*Slurm)
+	return lasting && errors.Is(context.Cause(ctx), ErrHangUp)
+}
+
+func workOf(jobs []*job.Spec) string {
+	hash := sha256.New()
+	for _, spec := range jobs {
+		if spec.Deployment != nil {
+			_ = json.NewEncoder(hash).Encode([]any{spec.Name, spec.Deployment.Identity(), spec.Launch.Model, spec.Points}) // plain data always encodes
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// writeJSON replaces a file in one step. Only its owner may read it, since a recipe's variables may hold secrets.
+func writeJSON(path string, value any) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+func readJSON(path string, value any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, value); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
