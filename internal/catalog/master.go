@@ -93,11 +93,20 @@ func (v *validator) suggested(in yamldoc.Source, key string) bool {
 	return slices.ContainsFunc(in.Node.Pairs, func(p yamldoc.Pair) bool { return v.hints[p.Pos] == hint })
 }
 
-// forbid reports each of keys that is written.
+// foreign reports each of keys that is written, even as null.
+func (v *validator) foreign(in yamldoc.Source, where string, keys ...string) {
+	for _, key := range keys {
+		if in.Node.Get(key) != nil {
+			v.fail(in.At(key), "remove it", "%s is not valid %s", key, where)
+		}
+	}
+}
+
+// forbid reports each of keys that has a value.
 func (v *validator) forbid(in yamldoc.Source, where string, keys ...string) {
 	for _, key := range keys {
 		if in.Has(key) {
-			v.fail(in.At(key), "remove it", "%s is not valid %s", key, where)
+			v.foreign(in, where, key)
 		}
 	}
 }
@@ -105,7 +114,7 @@ func (v *validator) forbid(in yamldoc.Source, where string, keys ...string) {
 func (v *validator) entry() {
 	c := v.config
 	if !c.Multinode {
-		v.forbid(c.Source, "unless multinode is true", "kv-p2p-transfer")
+		v.foreign(c.Source, "unless multinode is true", "kv-p2p-transfer")
 		if c.Disagg {
 			v.fail(c.At("disagg"), "", "disagg: true needs multinode: true")
 		}
@@ -131,10 +140,10 @@ func (v *validator) entry() {
 
 func (v *validator) block(b *Block) {
 	if b.Agentic() {
-		v.forbid(b.Source, "on an agentic block", "isl", "osl", "require-power")
+		v.foreign(b.Source, "on an agentic block", "isl", "osl", "require-power")
 	} else {
 		v.need(b.Source, "a fixed-length block", "isl", "osl")
-		v.forbid(b.Source, "on a fixed-length block", "dram-utilization")
+		v.foreign(b.Source, "on a fixed-length block", "dram-utilization")
 	}
 	if share, ok := b.Node.Get("dram-utilization").Float(); ok && (min(share, 1) != share || share <= 0) {
 		v.fail(b.At("dram-utilization"), "", "dram-utilization must be above 0 and at most 1, found %v", share)

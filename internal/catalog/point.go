@@ -21,7 +21,7 @@ func (v *validator) point(b *Block, p *Point) {
 	if b.Agentic() {
 		v.offloading(b, p)
 	} else {
-		v.forbid(p.Source, "on a fixed-length point", "kv-offloading", "kv-offload-backend")
+		v.foreign(p.Source, "on a fixed-length point", "kv-offloading", "kv-offload-backend")
 	}
 	for _, key := range []string{"router", "kv-p2p-transfer"} {
 		if c.Has(key) {
@@ -64,10 +64,12 @@ func firstRepeat(values []int) (int, bool) {
 
 func (v *validator) singleNode(b *Block, p *Point) {
 	v.need(p.Source, "a single-node point", "tp")
-	if b.Agentic() {
+	refuse := v.foreign
+	if b.Agentic() { // upstream has one schema for all agentic points
+		refuse = v.forbid
 		v.need(p.Source, "a single-node agentic point", "kv-offloading")
 	}
-	v.forbid(p.Source, "unless multinode is true", "prefill", "decode", "worker", "num-nodes", "kv-p2p-transfer", "eval-srt-recipe")
+	refuse(p.Source, "unless multinode is true", "prefill", "decode", "worker", "num-nodes", "kv-p2p-transfer", "eval-srt-recipe")
 	if p.Power {
 		v.fail(p.At("power"), "remove it", "power is not valid unless multinode is true")
 	}
@@ -83,9 +85,11 @@ func (v *validator) parallelism(in yamldoc.Source, p Parallelism) {
 func (v *validator) multiNode(b *Block, p *Point) {
 	c := v.config
 	const outside = "outside the workers of a multi-node point"
-	v.forbid(p.Source, outside, "tp", "pp", "dcp-size", "pcp-size", "gpus-per-worker")
-	if !b.Agentic() {
-		v.forbid(p.Source, outside, "ep", "dp-attn")
+	v.forbid(p.Source, outside, "pp", "dcp-size", "pcp-size", "gpus-per-worker")
+	if b.Agentic() {
+		v.forbid(p.Source, outside, "tp")
+	} else {
+		v.foreign(p.Source, outside, "tp", "ep", "dp-attn")
 	}
 	if c.Disagg && !c.Has("kv-p2p-transfer") && !v.suggested(c.Source, "kv-p2p-transfer") {
 		v.need(p.Source, "with disagg: true, the entry or each point", "kv-p2p-transfer")

@@ -110,7 +110,7 @@ func syntaxError(pos diag.Pos, data []byte, err error) diag.List {
 	return syntax(pos, message, syntaxHint(data, pos.Line))
 }
 
-// syntaxHint names the two common causes that the parser's own words hide.
+// syntaxHint names the common causes that the parser's own words hide.
 func syntaxHint(data []byte, line int) string {
 	number := 0
 	for text := range bytes.Lines(data) {
@@ -118,6 +118,10 @@ func syntaxHint(data []byte, line int) string {
 		switch {
 		case bytes.HasPrefix(text, []byte("<<<<<<< ")):
 			return fmt.Sprintf("line %d starts an unresolved merge conflict", number)
+		case number == line && bytes.HasPrefix(text, []byte("```")):
+			return "remove the Markdown fence"
+		case number <= line && (bytes.Contains(text, []byte(":\u00a0")) || bytes.HasPrefix(bytes.TrimLeft(text, " -"), []byte("\u00a0"))):
+			return fmt.Sprintf("line %d has a no-break space where a plain one must be", number)
 		case number == line && bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
 			return "indent with spaces, not tabs"
 		}

@@ -84,6 +84,8 @@ func TestRefusals(t *testing.T) {
 		"a:\n\tb: 1":                    "not tabs",
 		"a: 1\n---\nb: 2":               "f.yaml:2: error: a second document",
 		"a: 1\nb: caf\xe9 x\n":          "f.yaml:2:",
+		"a:\u00a01\nb: 2":               "line 1 has a no-break space",
+		"```yaml\na: 1":                 "Markdown fence",
 		"a: {{x}}":                      "a key cannot be a map",
 		"a: !secret x":                  "!secret",
 		"a: {<<: 1}":                    "<< merges a map",
