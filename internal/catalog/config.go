@@ -204,7 +204,7 @@ func RecipeFolder(multinode bool) string {
 // normalize gives every spelling of a valid config the same form.
 func (c *Config) normalize() {
 	for _, p := range c.Points() {
-		if c.Router != nil {
+		if p.Node.Get("router") == nil { // a null opts the point out
 			p.Router = c.Router
 		}
 		if c.KVP2PTransfer != "" {

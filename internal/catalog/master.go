@@ -61,7 +61,12 @@ func parseConfig(pair yamldoc.Pair) (*Config, diag.List) {
 	if _, known := c.Node.Get("multinode").Bool(); known {
 		v.entry()
 	}
-	return c, v.findings
+	told := map[diag.Finding]bool{} // each alias of a faulty anchor finds its faults again
+	return c, slices.DeleteFunc(v.findings, func(f diag.Finding) bool {
+		repeat := told[f]
+		told[f] = true
+		return repeat
+	})
 }
 
 // validator applies the rules that span several fields of one config.

@@ -177,3 +177,16 @@ func TestOursIsMain(t *testing.T) {
 		}
 	}
 }
+
+// A merge that succeeds without correcting links keeps every byte of main.
+func FuzzMerge(f *testing.F) {
+	f.Add(old, list(old, entry("dog", "XXX")), list(old, cat))
+	f.Add(old, list(entry("ant", "9"), bee), windows(old))
+	f.Fuzz(func(t *testing.T, base, branch, main string) {
+		change, _ := Compare(files(File, base), files(File, branch), File)
+		merged, err := Merge([]byte(base), []byte(branch), []byte(main), 4)
+		if err == nil && !change.CorrectsLinks() && !strings.HasPrefix(string(merged), main) {
+			t.Errorf("merged to %q", merged)
+		}
+	})
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -139,10 +140,7 @@ func (f *planFlags) root(cmd *cobra.Command) (string, error) {
 	if own, found := catalog.FindRoot(folder); found {
 		return own, nil
 	}
-	if err != nil {
-		return filepath.Dir(folder), nil
-	}
-	return root, nil
+	return cmp.Or(root, filepath.Dir(folder)), nil
 }
 
 func (f *planFlags) run(cmd *cobra.Command, generate func(*catalog.Catalog, plan.Filter) ([]plan.Row, diag.List)) error {

@@ -84,7 +84,7 @@ func (p *planner) checkScenarios(pos diag.Pos, was, now *catalog.Config, selecte
 		switch {
 		case before.Get(scenario) == nil || after.Get(scenario) == nil:
 			p.violation(pos, ordinaryEntryHint, "%s: the scenario %s was added or removed", now.Key, scenario)
-		case !selected(scenario) && !(sameAbove && before.Get(scenario).Equal(after.Get(scenario))):
+		case !selected(scenario) && (!sameAbove || !before.Get(scenario).Equal(after.Get(scenario))):
 			p.violation(pos, "undo that, or add it to scenario-type", "%s: the change reaches the scenario %s, which the entry leaves out", now.Key, scenario)
 		}
 	}

@@ -29,6 +29,9 @@ func Entries(base, head *catalog.Catalog, entries []*changelog.Entry, o EntryOpt
 		_, unknown := e.Configs(head)
 		p.add(unknown...)
 		p.add(e.CheckRetired(base, head)...)
+		if slices.Contains(e.ScenarioTypes, "video-generation") {
+			p.report(diag.Note, RuleUnsupported, e.At("scenario-type"), "", "video-generation is not supported, and its points are left out")
+		}
 		if e.AppendOnly && (o.AllEvals || o.EvalsOnly) {
 			p.violation(e.At("append-only"), "", "an append-only entry runs no evals, so it excludes --all-evals and --evals-only")
 		}

@@ -204,9 +204,9 @@ func (p *planner) warnOfDuplicates(rows []Row) {
 }
 
 func joinInts(values []int) string {
-	text := strconv.Itoa(values[0])
+	text := strconv.AppendInt(nil, int64(values[0]), 10)
 	for _, value := range values[1:] {
-		text += ", " + strconv.Itoa(value)
+		text = strconv.AppendInt(append(text, ", "...), int64(value), 10)
 	}
-	return text
+	return string(text)
 }

@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
@@ -142,11 +143,11 @@ func (b *builder) merge(into *pairSet, in *yaml.Node) {
 	if value.Kind != List {
 		sources = []*Node{value}
 	}
-	for i := len(sources) - 1; i >= 0; i-- {
-		if sources[i].Kind != Map {
-			b.refuse(in, "<< merges a map or a list of maps, not "+sources[i].Describe(), "")
+	for _, source := range slices.Backward(sources) {
+		if source.Kind != Map {
+			b.refuse(in, "<< merges a map or a list of maps, not "+source.Describe(), "")
 		}
-		for _, pair := range sources[i].Pairs {
+		for _, pair := range source.Pairs {
 			into.put(pair)
 		}
 	}

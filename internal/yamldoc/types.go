@@ -7,8 +7,8 @@ import (
 	"infersweep/internal/diag"
 )
 
-// Source, as a field of a struct, is set by Decode to the map that the struct
-// came from. Embed it to give the struct positions.
+// Source is the map that a struct came from. Embed it, and Decode sets it, to
+// give the struct positions.
 type Source struct {
 	Node *Node `json:"-"`
 }

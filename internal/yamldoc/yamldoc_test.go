@@ -49,11 +49,11 @@ func TestMergesLoseToOwnKeysAndToEarlierMaps(t *testing.T) {
 
 func TestRepeatedKeyNamesBothLines(t *testing.T) {
 	for _, between := range []int{1, 100} {
-		text := "a: 1\n"
+		text := []byte("a: 1\n")
 		for i := range between {
-			text += fmt.Sprintf("k%d: 0\n", i)
+			text = fmt.Appendf(text, "k%d: 0\n", i)
 		}
-		n, findings := Parse("f.yaml", []byte(text+"a: 2\n"), diag.Warning)
+		n, findings := Parse("f.yaml", append(text, "a: 2\n"...), diag.Warning)
 		want := fmt.Sprintf(`f.yaml:%d: warning: key "a" on line %[1]d repeats line 1`, between+2)
 		if n.Get("a").Value() != 2 || len(findings) != 1 || !strings.HasPrefix(findings.Error(), want) {
 			t.Errorf("a = %v, findings: %v", n.Get("a").Value(), findings)
@@ -73,12 +73,12 @@ func TestFilesSavedOnWindowsReadTheSame(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	bomb := "a0: &a0 [x, x]\n"
+	bomb := []byte("a0: &a0 [x, x]\n")
 	for i := 1; i < 80; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
 	for text, want := range map[string]string{
-		bomb:                            "aliases expand",
+		string(bomb):                    "aliases expand",
 		"a: &a [*a]":                    "inside its own anchor",
 		"a: 1\nb: [1\nc: 2":             "f.yaml:3:",
 		"a:\n\tb: 1":                    "not tabs",
