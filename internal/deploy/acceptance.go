@@ -2,13 +2,10 @@ package deploy
 
 import (
 	"cmp"
-	"io/fs"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
-	"infersweep/internal/golden"
 	"infersweep/internal/recipe"
 	"infersweep/internal/yamldoc"
 )
@@ -99,54 +96,4 @@ func (b *builder) force(role *recipe.Role, spec *recipe.Speculation, length floa
 	default:
 		b.fail(spec.Pos, "", "the engine %s cannot be held to an acceptance length", role.Engine.Type)
 	}
-}
-
-// forceGolden holds a drafting agentic server to its model's golden curve. A
-// length that the recipe states stands if some curve of the model has it, as
-// older recipes pick their thinking mode that way.
-func (b *builder) forceGolden(tree fs.FS, prefix string) {
-	spec := b.recipe.Roles.Generating().Speculation()
-	if spec == nil {
-		return
-	}
-	curves, findings := golden.Load(tree, prefix)
-	b.findings = append(b.findings, findings...)
-	stated := forcedAcceptance(b.recipe)
-	onCurve := slices.ContainsFunc(golden.Values(curves, spec.DraftLength), func(value float64) bool { return golden.Same(value, stated) })
-	if stated > 0 && b.options.Thinking == "" && (onCurve || curves == nil) {
-		return
-	}
-	file, mode := golden.Dir+"/"+curveName(prefix, spec)+".yaml", cmp.Or(b.options.Thinking, "thinking_on")
-	var length float64
-	if i := slices.IndexFunc(curves, func(c golden.Curve) bool { return c.File == file && c.Mode == mode }); i >= 0 {
-		length = curves[i].Lengths[spec.DraftLength]
-	}
-	if valid := length >= 1 && length <= float64(spec.DraftLength+1); !valid {
-		b.lacks(spec.Pos, "measure the curve, or draft a length that it has",
-			"%s has no valid acceptance length for %s at draft length %d", file, mode, spec.DraftLength)
-		return
-	}
-	if stated > 0 && !golden.Same(stated, length) {
-		b.note("the recipe's acceptance length %v gives way to %v, from %s", stated, length, file)
-	}
-	b.forceAcceptance(length)
-}
-
-// curveName is InferenceX's name for the curve of a model and a way of drafting.
-func curveName(prefix string, spec *recipe.Speculation) string {
-	method := spec.Method
-	if method == "eagle" || method == "nextn" || strings.HasSuffix(method, "_mtp") {
-		if method = "mtp"; prefix == "minimaxm3" {
-			method = "eagle3"
-		}
-	}
-	switch {
-	case prefix == "minimaxm3" && strings.Contains(strings.ToLower(spec.DraftModel), "gqa"):
-		method += "_gqa"
-	case method == "dspark" && slices.Contains([]string{"dsv4", "dsv4dspark", "dsv4dsparkprob"}, prefix):
-		return "dsv4-pro-0813-dspark"
-	case method == "dspark" && prefix == "kimik3" && spec.DraftSample == "probabilistic":
-		method += "_probabilistic_sample_method_block_rejection_sample_method"
-	}
-	return prefix + "_" + method
 }

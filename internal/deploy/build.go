@@ -76,7 +76,7 @@ type builder struct {
 // FromVariant renders a recipe that no point refers to. The tree is where its
 // setup script is sought; the catalog's, if there is one.
 func FromVariant(tree fs.FS, v recipe.Variant, options Options) (*Deployment, error) {
-	r, findings := withGPUsPerNode(v, options.GPUsPerNode).Recipe()
+	r, findings := v.WithDefault(options.GPUsPerNode, "resources", "gpus_per_node").Recipe()
 	if err := findings.Err(); err != nil {
 		return nil, err
 	}
@@ -90,21 +90,6 @@ func FromVariant(tree fs.FS, v recipe.Variant, options Options) (*Deployment, er
 		b.forceAcceptance(0)
 	}
 	return b.build(tree)
-}
-
-func withGPUsPerNode(v recipe.Variant, count int) recipe.Variant {
-	if resources := v.Node.Get("resources"); count > 0 && resources.Get("gpus_per_node").IsNull() && (resources.IsNull() || resources.Kind == yamldoc.Map) {
-		resources = &yamldoc.Node{Kind: yamldoc.Map, Pos: v.Node.Pos, Pairs: set(pairsOf(resources), "gpus_per_node", scalar(yamldoc.Int, string(number(count))))}
-		v.Node = &yamldoc.Node{Kind: yamldoc.Map, Pos: v.Node.Pos, Pairs: set(v.Node.Pairs, "resources", resources)}
-	}
-	return v
-}
-
-func pairsOf(n *yamldoc.Node) recipe.Args {
-	if n == nil {
-		return nil
-	}
-	return n.Pairs
 }
 
 func newBuilder(r *recipe.Recipe, options Options) *builder {

@@ -44,6 +44,9 @@ func ForPoint(tree fs.FS, row plan.Row, conc int, options Options) (*Deployment,
 		r.Frontend.Type = dynamo
 	}
 	b := newBuilder(r, options)
+	if agg := r.Roles.Agg; !row.Multinode() && agg.Nodes.Count > 1 {
+		b.fail(row.Pos, "", "the single-node point needs %d GPUs, and a node has %d", agg.GPUs, b.GPUsPerNode)
+	}
 	b.takeEntry(row)
 	b.takeSettings(row)
 	b.takeAcceptance(tree, row)
@@ -94,7 +97,7 @@ func chooseRecipe(tree, root fs.FS, name, selector string, row plan.Row, options
 	if len(variants) != 1 {
 		return nil, findings.Err()
 	}
-	variant := withGPUsPerNode(variants[0], options.GPUsPerNode)
+	variant := withWorkers(variants[0], row).WithDefault(options.GPUsPerNode, "resources", "gpus_per_node")
 	refs := references{values: siteValues(row, variant, options), replace: options.Replace, preview: options.Preview}
 	variant.Node = refs.resolve(variant.Node)
 	r, findings := variant.Recipe()
@@ -102,6 +105,16 @@ func chooseRecipe(tree, root fs.FS, name, selector string, row plan.Row, options
 		r.Adopt(row.RecipePoint())
 	}
 	return r, append(findings, refs.findings...).Err()
+}
+
+// withWorkers gives a multi-node recipe's roles the entry's counts where they name none.
+func withWorkers(v recipe.Variant, row plan.Row) recipe.Variant {
+	for role, w := range map[string]*catalog.Worker{recipe.Prefill: row.Prefill, recipe.Decode: row.Decode, recipe.Aggregated: row.Prefill} {
+		if own := v.Node.Get("roles", role); w != nil && own != nil && own.Get("workers").IsNull() {
+			v = v.WithDefault(w.NumWorker, "roles", role, "workers").WithDefault(w.GPUs(), "roles", role, "gpus")
+		}
+	}
+	return v
 }
 
 // takeEntry fills in the model and image. The entry's image is the one that

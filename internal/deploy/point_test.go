@@ -107,6 +107,40 @@ func TestASettingStatesTheAcceptanceLength(t *testing.T) {
 	}
 }
 
+func TestIdentitiesSelectTheMostSpecificCurve(t *testing.T) {
+	const dir = "infx/" + golden.Dir
+	length := func(identities, config string) any {
+		tree := files(dir+"/identities.yaml", identities,
+			dir+"/big-lynx__plain.yaml", "{source_run: somewhere, lynx: {thinking_on: {2: 2.1}}}", dir+"/big-lynx__block.yaml", "lynx: {thinking_on: {2: 2.2}}",
+			"r.yaml", "{schema: 2, engine: vllm, roles: {agg: {args: {speculative-config: {method: mtp, num_speculative_tokens: 2"+config+"}}}}}")
+		row := singleNode(1)
+		row.ScenarioType, row.SpecDecoding = catalog.AgenticCoding, "mtp"
+		d, err := ForPoint(tree, row, 4, Options{})
+		if err != nil {
+			return err
+		}
+		return d.AcceptanceLength
+	}
+	const plain = "big-lynx__plain: {select: {model_prefixes: [lynx], method: mtp}, collection: {}}\n"
+	const block = "big-lynx__block: {select: {model_prefixes: [lynx], method: mtp, verify: block}}\n"
+	expect(t, length(plain+block, ""), "2.1")
+	expect(t, length(plain+block, ", rejection_sample_method: block"), "2.2")
+	expect(t, length(block, ""), "selects 0 curves")
+	expect(t, length(plain+"twin: {select: {model_prefixes: [lynx], method: mtp}}", ""), "selects 2 curves")
+}
+
+func TestCountsThatARecipeLeavesOutAreTheEntrys(t *testing.T) {
+	row := multiNode("CONFIG_FILE=r.yaml")
+	row.Decode.NumWorker = 3
+	d, err := ForPoint(files("r.yaml", "{schema: 2, engine: sim, roles: {prefill: {workers: 2}, decode: }}"), row, 4, Options{GPUsPerNode: 8})
+	must(t, err)
+	if d.Nodes != 3 || d.WorkersOf(Prefill).GPUs() != 2 || d.WorkersOf(Decode).GPUs() != 12 {
+		t.Errorf("%d nodes, %+v", d.Nodes, d.Workers)
+	}
+	_, err = ForPoint(files("r.yaml", "{schema: 2, engine: vllm, roles: {agg: {args: {tp: 8}}}}"), singleNode(8), 4, Options{GPUsPerNode: 4})
+	expect(t, err, "m.yaml:7", "needs 8 GPUs, and a node has 4")
+}
+
 func TestCurveNames(t *testing.T) {
 	for want, c := range map[string]struct {
 		prefix string

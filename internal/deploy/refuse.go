@@ -40,7 +40,7 @@ func (b *builder) refuseUnsupported() {
 	profile := r.Profiling.Get("type")
 	refuse(!profile.IsNull() && profile.Text != "none", r.At("profiling", "type"), "profiling in a recipe")
 	refuse(r.Resources.HetJobs, r.Resources.At("het_jobs"), "het_jobs")
-	refuse(len(pairsOf(r.HostSetup)) > 0, r.At("host_setup"), "host_setup")
+	refuse(len(r.HostSetup.Keys()) > 0, r.At("host_setup"), "host_setup")
 	refuse(r.Dynamo.TopOfTree, r.Dynamo.At("top_of_tree"), "an unpinned Dynamo (top_of_tree)")
 	refuse(r.Dynamo.Sidecar, r.Dynamo.At("sidecar"), "Dynamo's sidecar")
 	refuse(len(r.Dynamo.From.Patches) > 0, r.At("dynamo"), "patching Dynamo's source")

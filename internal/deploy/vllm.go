@@ -69,7 +69,7 @@ func (b *builder) vllmProgram(w worker, part vllmPart, p Process, e *endpoint) *
 	events := sync.OnceValue(func() PortID {
 		return b.port("KV cache events", kvEventsPort+b.workerCount-1, part.firstRank+part.ranks, part.node)
 	})
-	c := newCommandLine(w.role.Args, "vllm", "serve", modelPath)
+	c := newCommandLine(w.role.Args, Literal(cmp.Or(w.role.Engine.VLLMBinary, "vllm")), "serve", modelPath)
 	if b.underDynamo() {
 		c.argv = []Text{"python3", "-m", "dynamo.vllm"}
 		c.place("--model", modelPath)

@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"slices"
+	"strconv"
 
 	"infersweep/internal/diag"
 	"infersweep/internal/yamldoc"
@@ -41,6 +42,32 @@ func with(n *yamldoc.Node, pair yamldoc.Pair) *yamldoc.Node {
 	changed := n.Without(pair.Key)
 	changed.Pairs = append(changed.Pairs, pair)
 	return changed
+}
+
+// WithDefault returns the variant with a count at the nested keys, unless it
+// has a value there or the count is 0.
+func (v Variant) WithDefault(count int, keys ...string) Variant {
+	if count > 0 && v.Node.Get(keys...).IsNull() {
+		v.Node = withCount(v.Node, v.Node.Pos, count, keys)
+	}
+	return v
+}
+
+func withCount(n *yamldoc.Node, pos diag.Pos, count int, keys []string) *yamldoc.Node {
+	switch {
+	case len(keys) == 0:
+		return &yamldoc.Node{Kind: yamldoc.Int, Pos: pos, Text: strconv.Itoa(count)}
+	case n.IsNull():
+		n = &yamldoc.Node{Kind: yamldoc.Map, Pos: pos}
+	case n.Kind != yamldoc.Map:
+		return n // decoding reports it
+	}
+	pair, found := n.Lookup(keys[0])
+	if !found {
+		pair = yamldoc.Pair{Key: keys[0], Pos: pos}
+	}
+	pair.Value = withCount(pair.Value, pair.Pos, count, keys[1:])
+	return with(n, pair)
 }
 
 // zipAxes collects the lists at any depth of a zip group.

@@ -110,6 +110,7 @@ type EngineSettings struct {
 	Type            string `yaml:"type,enum=vllm|sglang|trtllm|atom|tilert|tokenspeed|llama.cpp|sim|command"`
 	ServedModelName string `yaml:"served_model_name"`
 	GPUType         string `yaml:"gpu_type"`
+	VLLMBinary      string `yaml:"vllm_serve_binary"`
 	// Command is the program and arguments of the engine "command". For
 	// llama.cpp it replaces "llama-server".
 	Command []yamldoc.Scalar `yaml:"command,nonempty"`
@@ -200,7 +201,7 @@ type Frontend struct {
 // FrontendSettings holds the keys that both schemas spell alike.
 type FrontendSettings struct {
 	yamldoc.Source
-	Type       string `yaml:"type,enum=dynamo|vllm|vllm-router|sglang|sglang-router|trtllm_serve|atomesh|tilert-router|llama.cpp|sim|command"`
+	Type       string `yaml:"type,enum=dynamo|vllm|vllm-router|sglang|sglang-router|trtllm_serve|atom|atomesh|tilert-router|llama.cpp|sim|command"`
 	Multiple   *bool  `yaml:"enable_multiple_frontends"`
 	Additional *int   `yaml:"num_additional_frontends,min=0"`
 	Args       Args   `yaml:"args"`
