@@ -13,11 +13,11 @@ import (
 // entries reads a changelog whose entries have these fields beside the required ones.
 func entries(t *testing.T, fields ...string) []*changelog.Entry {
 	t.Helper()
-	text := ""
+	var text []byte
 	for _, own := range fields {
-		text += "- {description: [d], pr-link: XXX, " + own + "}\n"
+		text = fmt.Appendf(text, "- {description: [d], pr-link: XXX, %s}\n", own)
 	}
-	read, findings := changelog.Read(fstest.MapFS{changelog.File: {Data: []byte(text)}})
+	read, findings := changelog.Read(fstest.MapFS{changelog.File: {Data: text}})
 	if findings != nil {
 		t.Fatal(findings)
 	}
