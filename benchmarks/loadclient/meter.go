@@ -14,7 +14,8 @@ import (
 
 // cost is what a client and all its children used.
 type cost struct {
-	// underLoad is the CPU from just before the first request to just after the last reply.
+	// underLoad is the CPU from the last sample before the first request to the last
+	// one with a request in flight, so without start-up and the working out of figures.
 	underLoad, whole time.Duration
 	peakBytes        int64
 }
@@ -25,7 +26,7 @@ type meter struct {
 	cpu     map[int]time.Duration // by process, kept after its exit
 	peak    int64
 
-	started, busy bool
+	started       bool
 	before, after time.Duration
 }
 
@@ -49,13 +50,20 @@ func (m *meter) sample(inFlight func() bool) {
 	}
 	m.peak = max(m.peak, resident)
 
-	wasBusy := m.busy
-	m.busy = inFlight()
-	if m.started = m.started || m.busy; !m.started {
+	if inFlight() {
+		m.started, m.after = true, m.total()
+	} else if !m.started {
 		m.before = m.total()
-	} else if wasBusy {
-		m.after = m.total()
 	}
+}
+
+// pause is the time to the next sample: short while the server has nothing to
+// do, so that the start of the load is known closely.
+func (m *meter) pause() time.Duration {
+	if m.started {
+		return 25 * time.Millisecond
+	}
+	return 2 * time.Millisecond
 }
 
 func (m *meter) total() (sum time.Duration) {
@@ -68,9 +76,6 @@ func (m *meter) total() (sum time.Duration) {
 func (m *meter) finish(state *os.ProcessState) cost {
 	// The exit status covers the time since the last sample, but only children that were waited for.
 	whole := max(m.total(), state.UserTime()+state.SystemTime())
-	if m.busy {
-		m.after = whole
-	}
 	return cost{m.after - m.before, whole, max(m.peak, state.SysUsage().(*syscall.Rusage).Maxrss<<10)}
 }
 

@@ -129,8 +129,6 @@ func (r rig) startServer(ctx context.Context, c cell) (url string, stop func(), 
 	return strings.TrimSpace(url), stop, nil
 }
 
-const sampleEvery = 25 * time.Millisecond
-
 func (r rig) runClient(ctx context.Context, command string, env []string, url, dir string) (cost, error) {
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
@@ -147,11 +145,11 @@ func (r rig) runClient(ctx context.Context, command string, env []string, url, d
 	go func() { exited <- cmd.Wait() }()
 
 	m := newMeter(cmd.Process.Pid)
-	for ticks := time.Tick(sampleEvery); ; {
+	for {
 		select {
 		case err := <-exited:
 			return m.finish(cmd.ProcessState), err
-		case <-ticks:
+		case <-time.After(m.pause()):
 			m.sample(func() bool {
 				now, err := askTruth(url, math.MaxInt32) // with all skipped, it has nothing to sort
 				return err != nil || now.InFlight > 0

@@ -6,7 +6,6 @@ import (
 	"math"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -24,12 +23,7 @@ type serverTruth struct {
 
 // TestEveryQuirkOfTheReferenceServer compares our figures with the server's own.
 func TestEveryQuirkOfTheReferenceServer(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "refserver")
-	build := exec.Command(testenv.Program(t, "go"), "build", "-buildvcs=false", "-o", program, ".")
-	build.Dir = testenv.Reference(t, "tools", "refserver")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	program := testenv.ReferenceServer(t)
 	faults := map[string]string{"error-event": "error-event", "cut": "cut", "truncate": "truncated", "http-429": "http-429", "http-500": "http-500"}
 	for quirk := range strings.FieldsSeq(`crlf split-utf8 batch role-first empty-choices usage-every no-usage reasoning-content,no-usage
 		reasoning,no-usage tool-calls,no-usage ping event-field no-space no-done stall error-event cut truncate http-429 http-500`) {

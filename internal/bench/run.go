@@ -108,7 +108,7 @@ func (p *Point) measure(ctx context.Context) *result.Bench {
 	}
 	if err := vitals.end(); err != nil {
 		c.logf("Stopped early: %v", err)
-		ending.ServerLost, ending.Unsent = true, max(planned-sent, 0)
+		ending.Unsent, ending.GivenUp = max(planned-sent, 0), c.Duration > 0
 	} else if ctx.Err() == nil && c.Duration > 0 && sent == p.count && c.Prompts == 0 {
 		c.logf("The %d prompts ran out before --duration did; none is sent twice, as a cache would answer it.", sent)
 	}

@@ -97,7 +97,7 @@ func benchVerdict(b *result.Bench) error {
 		fmt.Fprintf(&causes, "\n  %d %s: %s", f.Count, f.Cause, f.Example)
 	}
 	o := b.Outcome
-	return failedf("the measurement failed: %d of %d requests did not complete (the limit is %.0f%%)%s", o.Failed, o.Requested, 100*o.MaxFailureRate, &causes)
+	return failedf("the measurement failed: %d of %d requests did not complete%s", o.Failed, o.Requested, &causes)
 }
 
 // resultPath places the result file, which has that name unless the user gave one.

@@ -106,6 +106,9 @@ func (c *Client) authorize(key string) {
 	c.secrets = strings.NewReplacer()
 	if secret != "" {
 		c.header.Set("Authorization", scheme+secret)
+	}
+	// A key such as "x" is a placeholder, and blanking it would garble every message.
+	if len(secret) > 3 {
 		c.secrets = strings.NewReplacer(secret, "[redacted]")
 	}
 }
@@ -138,9 +141,9 @@ func (c *Client) Close() {
 
 const (
 	// parallelDials stays under the listen backlog of common servers.
-	parallelDials = 16
-	// spareFiles is room for the dials in progress and the process's other files.
-	spareFiles = 32
+	parallelDials = 64
+	// spareFiles is room for the process's other files.
+	spareFiles = 20
 )
 
 // CheckOpenFiles fails if the process may not hold so many connections. Go has

@@ -152,10 +152,10 @@ func (fs *Failures) Add(f *load.Failure) {
 type Ending struct {
 	// Interrupted is when the load was cut short, if it was.
 	Interrupted time.Time
-	// ServerLost means that the load was given up because the server was gone. It
-	// fails whatever the share, and its Unsent requests count as failures.
-	ServerLost bool
-	Unsent     int
+	// Unsent counts the requests given up because the server was gone. They are failures.
+	Unsent int
+	// GivenUp fails a timed load whose server was gone, as it has no count of those.
+	GivenUp bool
 	// CPU is the process's time during the load, on so many cores.
 	CPU   time.Duration
 	Cores int
@@ -177,7 +177,7 @@ func (t *Tally) Bench(ending Ending) *Bench {
 	extra := t.extra
 	b := &Bench{BenchTotals: t.totals(completed, duration), Extra: &extra}
 	b.Outcome = new(NewBenchOutcome(len(t.samples)+ending.Unsent, len(completed)))
-	if ending.ServerLost {
+	if ending.GivenUp {
 		b.Outcome.Status = outcomeFailed
 	}
 	extra.Failures = t.failures
