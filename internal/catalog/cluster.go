@@ -26,6 +26,7 @@ type Cluster struct {
 	Slurm       *Slurm `yaml:"slurm"`
 
 	// InferenceX's own records have none of these.
+	Kubernetes       *Kubernetes             `yaml:"kubernetes"`
 	Hardware         string                  `yaml:"hardware"` // empty: the chip in the cluster's id
 	GPUVendor        string                  `yaml:"gpu-vendor,enum=nvidia|amd|none"`
 	MaxJobs          int                     `yaml:"max-jobs,min=1"`

@@ -124,6 +124,17 @@ func (r *Runners) checkCluster(item yamldoc.Item[*Cluster]) (findings diag.List)
 			fail(model.Pos, diag.Suggest(root, volumes), "model %s lies in the unknown volume %q", model.Key, root)
 		}
 	}
+	if c.Kubernetes != nil {
+		for _, source := range c.Kubernetes.Volumes {
+			if !slices.Contains(volumes, source.Key) {
+				fail(source.Pos, "give it a path under the cluster's volumes", "there is a source for the unknown volume %q", source.Key)
+			} else if len(source.Value.Keys()) != 1 {
+				fail(source.Pos, "write, say, persistentVolumeClaim: {claimName: models}", "the volume %s needs exactly one source", source.Key)
+			}
+		}
+	} else if c.Scheduler == "kubernetes" {
+		fail(c.At("scheduler"), "", "scheduler: kubernetes needs a kubernetes record")
+	}
 	if c.Slurm == nil {
 		if c.Scheduler == "slurm" {
 			fail(c.At("scheduler"), "", "scheduler: slurm needs a slurm record")

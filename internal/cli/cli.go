@@ -64,6 +64,7 @@ func newRoot() *cobra.Command {
 		newSim(),
 		newStep(),
 		newNode(),
+		newAgent(),
 		newJob(),
 		newFrontier(),
 		newBench(),

@@ -92,7 +92,7 @@ func drawPorts(d *deploy.Deployment) (first []int, byNode [][]int) {
 
 // hold starts "infersweep node" on one of the deployment's nodes and reads its report.
 func (s *Server) hold(ctx context.Context, n int, ports []int) (*watched, node.Report, error) {
-	req := node.Request{Ports: ports, Scratch: s.scratch, Reachable: s.deployment.Nodes > 1, Interface: s.opts.Interface}
+	req := node.Request{Ports: ports, Scratch: s.scratch, Reachable: s.deployment.Nodes > 1 || s.opts.Apart(), Interface: s.opts.Interface}
 	if s.needsGPUs(n) > 0 {
 		req.GPUVariable, req.Weights = s.opts.GPUVariable, s.opts.Weights(s.deployment)
 	}

@@ -67,6 +67,9 @@ func (o Options) Weights(d *deploy.Deployment) string {
 	return filepath.Join(o.Root, d.Model.Ref)
 }
 
+// Apart reports whether the job has an address of its own, and so cannot reach even one node by loopback.
+func (o Options) Apart() bool { return o.Container.Runtime == container.Kubernetes }
+
 // OnHost reports whether processes of a role stay outside containers. etcd and
 // NATS are static programs that engines' images do not hold.
 func OnHost(role deploy.Role) bool { return role == deploy.Etcd || role == deploy.NATS }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -70,14 +71,16 @@ func (s *Server) Stop() {
 	stopAll(s.holders)
 }
 
-// place maps one of the deployment's nodes to one of the job's, such that the
-// load client's node is the one where the job runs.
-func (s *Server) place(n int) int {
+func (s *Server) place(n int) int { return Place(s.deployment, n) }
+
+// Place maps one of a deployment's nodes to one of the job's, and back, such
+// that the load client's node is the one where the job runs.
+func Place(d *deploy.Deployment, n int) int {
 	switch n {
-	case s.deployment.ClientNode:
+	case d.ClientNode:
 		return 0
 	case 0:
-		return s.deployment.ClientNode
+		return d.ClientNode
 	}
 	return n
 }
@@ -90,6 +93,9 @@ func (s *Server) bind() error {
 	site := deploy.Site{
 		Ports: ports, GPUVariable: s.opts.GPUVariable, Model: s.opts.Weights(s.deployment), Logs: s.logs, Scratch: s.scratch,
 		Root: s.opts.Root, Configs: s.opts.Configs, Wheels: s.opts.Wheels, Self: s.opts.Self, Job: filepath.Base(s.scratch),
+	}
+	if s.opts.Apart() {
+		site.Listen = "0.0.0.0"
 	}
 	for _, host := range s.Hosts {
 		site.Nodes = append(site.Nodes, deploy.Node{Name: host.Name, Address: host.Address, GPUs: host.Devices})
@@ -175,6 +181,10 @@ func (s *Server) watch(task Task, log io.WriteCloser) (*watched, error) {
 func (s *Server) failWhenOver(w *watched) {
 	<-w.over
 	if s.life.Err() != nil {
+		return
+	}
+	if lost, ok := errors.AsType[*Fault](w.err); ok {
+		s.end(lost) // of the node, not of this process
 		return
 	}
 	reason := "exit status 0"
