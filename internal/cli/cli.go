@@ -66,6 +66,7 @@ func newRoot() *cobra.Command {
 		newNode(),
 		newAgent(),
 		newJob(),
+		newCluster(),
 		newFrontier(),
 		newBench(),
 		newPlan(),

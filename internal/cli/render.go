@@ -18,12 +18,14 @@ import (
 	"infersweep/internal/diag"
 	"infersweep/internal/plan"
 	"infersweep/internal/recipe"
+	"infersweep/internal/sweep"
 )
 
 // rendered is a deployment and the points that it serves, if it came from a config.
 type rendered struct {
 	*deploy.Deployment
 	points []deploy.ViewPoint
+	rows   []plan.Row
 }
 
 // renderer gathers the deployments of the command's arguments, and all their findings.
@@ -31,6 +33,7 @@ type renderer struct {
 	cmd      *cobra.Command
 	options  deploy.Options
 	conc     []int
+	place    *sweep.Place // nil without --cluster
 	all      []rendered
 	findings diag.List
 }
@@ -44,7 +47,8 @@ func newRender() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	r := renderer{cmd: cmd}
-	format, options := formatFlag(cmd, "text", "json"), deployFlags(cmd)
+	format, options := formatFlag(cmd, "text", "json", "sbatch"), deployFlags(cmd)
+	place := newPlaceFlags(cmd)
 	eval := cmd.Flags().Bool("eval", false, "show the server of an accuracy run, which forces no acceptance length")
 	listFlag(cmd, &r.conc, "conc", "of a config's points, only those at these concurrencies", positiveInt)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -52,14 +56,21 @@ func newRender() *cobra.Command {
 			return err
 		}
 		r.options.Eval, r.options.Preview = *eval, true
+		cat, err := r.openPlace(place)
+		if err != nil {
+			return err
+		}
 		if err := r.gather(args); err != nil {
 			return err
 		}
 		if err := warnOrFail(cmd, r.findings); err != nil {
 			return err
 		}
-		if *format == "json" {
+		switch *format {
+		case "json":
 			return r.writeJSON(cmd.OutOrStdout())
+		case "sbatch":
+			return r.writeSbatch(cmd.OutOrStdout(), cat)
 		}
 		return r.writeText(cmd.OutOrStdout())
 	}
@@ -113,7 +124,7 @@ func (r *renderer) addFile(arg string) error {
 	variants, findings := file.Select(selector)
 	r.report(findings)
 	for _, variant := range variants {
-		d, err := deploy.FromVariant(tree, variant, r.options)
+		d, err := deploy.FromVariant(tree, variant, r.onPlace(r.options))
 		if err != nil {
 			return r.absorb(err)
 		}
@@ -135,7 +146,7 @@ func (r *renderer) addKeys(keys []string) error {
 	r.report(findings)
 	seen := map[string]int{}
 	for _, row := range rows {
-		d, err := deploy.ForPoint(cat.Tree, row, 0, r.options.On(&cat.Runners, row.Runner))
+		d, err := deploy.ForPoint(cat.Tree, row, 0, r.onPlace(r.options.On(&cat.Runners, row.Runner)))
 		if err != nil {
 			if err := r.absorb(err); err != nil {
 				return err
@@ -152,6 +163,7 @@ func (r *renderer) addKeys(keys []string) error {
 }
 
 func (d *rendered) serve(row plan.Row) {
+	d.rows = append(d.rows, row)
 	i := slices.IndexFunc(d.points, func(p deploy.ViewPoint) bool { return p.Key == row.Key && p.Scenario == row.Bucket() })
 	if i < 0 {
 		i, d.points = len(d.points), append(d.points, deploy.ViewPoint{Key: row.Key, Scenario: row.Bucket()})

@@ -20,6 +20,8 @@ import (
 const (
 	// logInterval is the time between looks at a job's log.
 	logInterval = 100 * time.Millisecond
+	// logPatience is as long as NFS caches what it knows of a file.
+	logPatience = time.Minute
 	// The controller serves the whole cluster, so it is asked less and less often, down to this.
 	slowestQuery = 10 * time.Second
 	// A job that is told to stop has stopPatience to do so in order, before Slurm is told to end it.
@@ -54,7 +56,11 @@ func (f *follower) follow(ctx context.Context) error {
 	if !over {
 		f.cancel(context.WithoutCancel(ctx))
 	}
-	f.readLog()
+	// A job that went well has had its last word, which a shared file system may be slow to show.
+	deadline := time.Now().Add(logPatience)
+	for f.readLog(); f.Job.State == slurm.Completed && f.end == nil && ctx.Err() == nil && time.Now().Before(deadline); f.readLog() {
+		time.Sleep(logInterval)
+	}
 	if f.serving {
 		f.emit(job.Event{Kind: job.Released, Seconds: max(0, f.Job.Ran.Seconds()-f.released)})
 	}
@@ -97,7 +103,7 @@ func (f *follower) query(ctx context.Context) {
 	case found.State == slurm.Pending && found.Reason != "None":
 		f.emit(job.Event{Kind: job.Waiting, Text: fmt.Sprintf("Slurm job %s is pending: %s", found.ID, found.Reason)})
 	}
-	found.Nodes = cmp.Or(found.Nodes, f.Job.Nodes)
+	found.Nodes, found.Ran = cmp.Or(found.Nodes, f.Job.Nodes), max(found.Ran, f.Job.Ran)
 	if found.State.Final() && found.State != slurm.Completed && found.Nodes != "" {
 		// Without these, a fault is only described less well.
 		f.Hosts, _ = slurm.Hostnames(ctx, found.Nodes)

@@ -103,6 +103,9 @@ func (sub *submission) ensure(ctx context.Context, spec *job.Spec, emit func(job
 		emit(job.Event{Kind: job.Note, Text: fmt.Sprintf("%s: attached to Slurm job %s, submitted earlier", spec.Name, cmp.Or(sub.Job.ID, sub.Tag))})
 		return nil
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	id, err := sub.batch(spec.Launch.Self).Submit(ctx)
 	if err != nil {
 		return err
