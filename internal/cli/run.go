@@ -98,7 +98,7 @@ func runPlanFile(cmd *cobra.Command, cat *openedCatalog, name string) ([]plan.Ro
 type afterRun func([]curve.Curve) error
 
 func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []plan.Row, after afterRun) error {
-	planner := sweep.Planner{Catalog: cat.Catalog, Tree: cat.Tree, FreshServer: flags.freshServer}
+	planner := sweep.Planner{Catalog: cat.Catalog, Tree: cat.Tree, FreshServer: flags.freshServer || flags.profile}
 	var errs [3]error
 	planner.Deploy, errs[0] = flags.deploy()
 	planner.Load, errs[1] = flags.loadOptions(cmd)
@@ -117,7 +117,7 @@ func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []pla
 }
 
 func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error {
-	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container"); err != nil {
+	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container", "profile"); err != nil {
 		return err
 	}
 	if server.Hardware = strings.ToLower(flags.hardware); server.Hardware == "" || server.GPUs < 1 {

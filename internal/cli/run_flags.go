@@ -20,6 +20,7 @@ type runFlags struct {
 	warmups     int
 	freshServer bool
 	hardware    string
+	profile     bool
 	place       *placeFlags
 }
 
@@ -28,6 +29,7 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	flags := cmd.Flags()
 	listFlag(cmd, &f.conc, "conc", "only these concurrencies; with --base-url, the ones to measure (default there: 1 to 128, doubling)", commaInts)
 	flags.BoolVar(&f.freshServer, "fresh-server", false, "start a server for each point, and give every point the same seed")
+	flags.BoolVar(&f.profile, "profile", false, "collect the engine's traces at one --conc; such a point reaches no curve")
 	flags.StringVar(&f.hardware, "hardware", "", "the chip's `name`, such as h200 (default: what the GPUs call themselves)")
 	flags.BoolVar(&f.load.Chat, "chat", false, "load the chat endpoint in place of completions")
 	flags.StringVar(&f.load.Tokenizer, "tokenizer", "", "a model's `name` or folder, server or builtin (default: the best at hand)")

@@ -50,6 +50,9 @@ func runSite(cmd *cobra.Command, flags *runFlags, cat *openedCatalog) (sweep.Sit
 	if err != nil {
 		return nil, err
 	}
+	if place.Profile = flags.profile; flags.profile && len(flags.concurrencies()) != 1 && !cmd.Flags().Changed("plan") {
+		return nil, usagef("--profile traces one point: name its concurrency with --conc")
+	}
 	place.Hardware = cmp.Or(strings.ToLower(flags.hardware), place.Hardware)
 	switch place.Record.Scheduler {
 	case cluster.Local:

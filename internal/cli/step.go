@@ -23,12 +23,18 @@ func newStep() *cobra.Command {
 }
 
 func newNode() *cobra.Command {
-	return &cobra.Command{
+	var fetch bool
+	cmd := &cobra.Command{
 		Use:    "node REQUEST",
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if fetch {
+				return node.Get(cmd.Context(), args[0], cmd.OutOrStdout())
+			}
 			return node.Hold(cmd.Context(), args[0], cmd.OutOrStdout())
 		},
 	}
+	cmd.Flags().BoolVar(&fetch, "fetch", false, "get an image or a model, and exit")
+	return cmd
 }

@@ -182,7 +182,7 @@ func (c *Cluster) mounts(row plan.Row, d *deploy.Deployment) ([]container.Mount,
 
 // RunsImage reports whether a point's image is what its results should be labelled with.
 func (c *Cluster) RunsImage(d *deploy.Deployment) bool {
-	return c.Container.Runtime.HasImage() || d.Engine == recipe.Sim
+	return c.Container.Runtime.HasImage() || d.Engine == recipe.Sim || d.Script != nil && d.Script.Submits
 }
 
 // HubModel is the hub's id of a deployment's model; empty if that is a path, or the cluster keeps it.

@@ -68,3 +68,8 @@ func (b *builder) clientEnv() map[string]Text {
 	env["AIPERF_SERVER_METRICS_URLS"] = join(metrics, ",")
 	return env
 }
+
+// Replays reports whether the benchmark's command calls one of InferenceX's scripts for agent traces.
+func (b Benchmark) Replays() bool {
+	return strings.Contains(b.Command, "/agentic_srt.sh") || strings.Contains(b.Command, "/srt_agentic.sh")
+}

@@ -65,7 +65,7 @@ func (m *Model) store(file, etag string, download func(path string) error) error
 		if err := os.MkdirAll(filepath.Dir(link), 0o777); err != nil {
 			return err
 		}
-		if err := renameio.Symlink(filepath.Join("..", "..", "blobs", etag), link); err != nil {
+		if err := renameio.Symlink(strings.Repeat("../", 2+strings.Count(file, "/"))+"blobs/"+etag, link); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -13,9 +14,9 @@ import (
 )
 
 const (
-	lookUpTimeout   = 15 * time.Second // a node with no route out must find that out soon
-	downloadTimeout = 10 * time.Minute
-	maxRedirects    = 10
+	lookUpTimeout = 15 * time.Second // a node with no route out must find that out soon
+	stallTimeout  = 5 * time.Minute  // weights may take hours, so only silence ends a download
+	maxRedirects  = 10
 )
 
 // fetch puts a file into the cache, or the fact that there is none.
@@ -46,7 +47,6 @@ func (m *Model) lookUp(ctx context.Context, file string) (etag string, err error
 	defer resp.Body.Close()
 	commit := cmp.Or(m.commit, earliest(resp, "X-Repo-Commit"))
 	etag = strings.Trim(strings.TrimPrefix(cmp.Or(earliest(resp, "X-Linked-Etag"), resp.Header.Get("ETag")), "W/"), `"`)
-	plain := regexp.MustCompile(`^\w[\w-]{0,127}$`).MatchString // both become file names
 	switch status, code := resp.StatusCode, resp.Header.Get("X-Error-Code"); {
 	case status == http.StatusNotFound && (code == "" || code == "EntryNotFound"):
 		if plain(commit) {
@@ -64,6 +64,9 @@ func (m *Model) lookUp(ctx context.Context, file string) (etag string, err error
 	return etag, nil
 }
 
+// plain reports whether something that the hub has said is fit for a file name.
+func plain(name string) bool { return regexp.MustCompile(`^\w[\w-]{0,127}$`).MatchString(name) }
+
 // earliest returns a header's first value along a chain of redirects. The hub
 // describes a large file as it sends the client on to storage.
 func earliest(resp *http.Response, header string) (value string) {
@@ -74,8 +77,10 @@ func earliest(resp *http.Response, header string) (value string) {
 }
 
 func (m *Model) download(ctx context.Context, file, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("nothing arrived for %v", stallTimeout)) })
+	defer stall.Stop()
 	resp, err := m.request(ctx, http.MethodGet, file)
 	if err != nil {
 		return err
@@ -84,12 +89,23 @@ func (m *Model) download(ctx context.Context, file, path string) error {
 	if resp.StatusCode != http.StatusOK {
 		return errors.New(resp.Status)
 	}
-	return write(path, resp.Body)
+	return write(path, io.TeeReader(resp.Body, postponer{stall}))
+}
+
+// postponer restarts a timer with each write.
+type postponer struct{ *time.Timer }
+
+func (p postponer) Write(data []byte) (int, error) {
+	p.Reset(stallTimeout)
+	return len(data), nil
 }
 
 func (m *Model) request(ctx context.Context, method, file string) (*http.Response, error) {
-	address := m.client.Endpoint + "/" + m.name + "/resolve/" + cmp.Or(m.commit, "main") + "/" + url.PathEscape(file)
-	req, err := http.NewRequestWithContext(ctx, method, address, nil)
+	return m.send(ctx, method, "/"+m.name+"/resolve/"+cmp.Or(m.commit, "main")+"/"+strings.ReplaceAll(url.PathEscape(file), "%2F", "/"))
+}
+
+func (m *Model) send(ctx context.Context, method, path string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, m.client.Endpoint+path, nil)
 	if err != nil {
 		return nil, fmt.Errorf("HF_ENDPOINT: %w", withoutURL(err))
 	}

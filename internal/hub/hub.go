@@ -71,7 +71,7 @@ func (c *Client) Model(name string) *Model {
 	return &Model{client: c, name: name, dir: modelDir(c.Cache, name), offline: c.Offline}
 }
 
-// File returns the path of a file at the top of the model, fetched if need be.
+// File returns the path of a file of the model, fetched if need be.
 // If the model lacks it the error is fs.ErrNotExist. Where the hub fails or
 // refuses from the start, a cached model is used as it is.
 func (m *Model) File(ctx context.Context, file string) (string, error) {

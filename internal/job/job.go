@@ -37,6 +37,7 @@ type job struct {
 	emit   func(Event)
 	next   int // the first point that is not written yet
 	starts int
+	follow Follow // for a script that submits
 	pace   pace
 }
 
@@ -53,8 +54,11 @@ func (j *job) serve(ctx context.Context) error {
 	}
 	logs := j.nextLogs()
 	j.emit(Event{Kind: Starting, Text: logs})
+	if j.Deployment.Script != nil {
+		return j.runScript(ctx, logs)
+	}
 	t := &target{model: j.Deployment.ServedModel, direct: true}
-	server, err := launch.Start(ctx, j.Deployment, j.nodes, j.Launch, logs, func(ctx context.Context, url string) error {
+	server, err := launch.Start(ctx, j.Deployment, j.nodes, j.options(), logs, func(ctx context.Context, url string) error {
 		t.url = url
 		return t.prove(ctx, j.Points[j.next].Load.Chat)
 	})
@@ -67,6 +71,13 @@ func (j *job) serve(ctx context.Context) error {
 	}
 	j.emit(Event{Kind: Ready, Seconds: time.Since(began).Seconds()})
 	return j.measureAll(ctx, server.Life(), t)
+}
+
+// options are the job's Launch, with its remarks turned into events.
+func (j *job) options() launch.Options {
+	options := j.Launch
+	options.Say = func(text string) { j.emit(Event{Kind: Note, Text: text}) }
+	return options
 }
 
 // nextLogs names a folder for a server's logs, past those of an earlier try on other nodes.
@@ -107,6 +118,8 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 			r.Status, r.Reason = result.Failed, fault.Error()
 		}
 		t.annotate(&r, client)
+		markForeign(&r, raw, "the recipe's own command")
+		markProfiled(&r, t.traces)
 		j.trace(&r, point)
 		if t.launched != nil {
 			if err := t.launched.SaveMetrics(life, j.PointDir(point)); err != nil {

@@ -21,6 +21,13 @@ const progressInterval = 250 * time.Millisecond
 
 // measure sends one point's load. It also returns the command that would send it again.
 func (t *target) measure(ctx context.Context, p Point, emit func(Event)) (*result.Bench, result.Command, error) {
+	switch {
+	case p.Load.Profile:
+		return t.profile(ctx, p, emit)
+	case p.Load.Command != "":
+		emit(Event{Kind: Loading})
+		return t.runCommand(ctx, p)
+	}
 	config := t.config(p)
 	config.Log = notes(emit)
 	emit(Event{Kind: Loading})

@@ -41,6 +41,8 @@ type Point struct {
 	Labels result.Labels `json:"labels"`
 	Lineup []string      `json:"lineup,omitempty"` // see result.Provenance
 	Load   Load          `json:"load"`
+	// CommandEnv is the environment of Load.Command.
+	CommandEnv map[string]deploy.Text `json:"command_env,omitempty"`
 }
 
 // Load is what is sent, beyond the lengths and concurrency in the point's labels.
@@ -54,6 +56,9 @@ type Load struct {
 	RangeRatio   float64 `json:"range_ratio"`
 	Rate         float64 `json:"rate,omitempty"` // requests per second; 0: the closed loop
 	Seed         uint32  `json:"seed"`
+	// Command is a recipe's own benchmark, which sends the load in place of the built-in client.
+	Command string `json:"command,omitempty"`
+	Profile bool   `json:"profile,omitempty"`
 }
 
 // PointDir is the folder of one of the job's points.
@@ -76,11 +81,14 @@ func (s *Spec) trace(r *result.Result, p Point) {
 		return
 	}
 	r.Deployment = s.Deployment.Identity()
+	r.Container, r.ImageDigest, r.ModelRevision = string(s.Launch.Container.Runtime), s.ImageDigest, s.ModelRevision
+	r.DPLaunchMode, r.ForcedAcceptance = s.Deployment.DPLaunchMode, s.Deployment.AcceptanceLength
 	hash := sha256.New()
 	_ = json.NewEncoder(hash).Encode(struct { // plain data always encodes
 		Deployment, Cluster, Hardware string
 		ISL, OSL, Conc                int
 		Load                          Load
-	}{r.Deployment, r.Cluster, r.Hardware, r.ISL, r.OSL, r.Conc, p.Load})
+		CommandEnv                    map[string]deploy.Text `json:",omitempty"`
+	}{r.Deployment, r.Cluster, r.Hardware, r.ISL, r.OSL, r.Conc, p.Load, p.CommandEnv})
 	r.Point = fmt.Sprintf("p1-%x", hash.Sum(nil)[:16])
 }

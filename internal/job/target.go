@@ -27,6 +27,7 @@ type target struct {
 	hardware  string
 	tokenizer string // the best for this server, where that is known
 	commands  []result.Command
+	traces    string // the folder, once it has been profiled
 }
 
 // Reach says how the load client gets to a server that somebody else runs.
@@ -61,9 +62,7 @@ func (t *target) prove(ctx context.Context, chat bool) error {
 // describe notes what a server that the job started runs, and on what.
 func (t *target) describe(spec *Spec, server *launch.Server) (err error) {
 	t.launched = server
-	for i, line := range server.Lines() {
-		t.commands = append(t.commands, result.Command{Name: server.Commands[i].Name, Line: line})
-	}
+	t.noteCommands(server)
 	if spec.Deployment.Engine == recipe.Sim {
 		t.chip = cmp.Or(t.chip, recipe.Sim) // a router in between may drop the simulator's header
 	}
@@ -84,6 +83,12 @@ func (t *target) describe(spec *Spec, server *launch.Server) (err error) {
 	}
 	t.hardware, err = hardware(spec.Hardware, gpus)
 	return err
+}
+
+func (t *target) noteCommands(server *launch.Server) {
+	for i, line := range server.Lines() {
+		t.commands = append(t.commands, result.Command{Name: server.Commands[i].Name, Line: line})
+	}
 }
 
 // hardware names the chip that a point ran on: the one claimed, unless the GPUs
@@ -108,7 +113,12 @@ func hardware(claimed string, gpus []string) (string, error) {
 
 // annotate adds to a result what only the job knows of its server.
 func (t *target) annotate(r *result.Result, client result.Command) {
-	r.Commands = append(slices.Clone(t.commands), client)
+	if r.Commands = slices.Clone(t.commands); client.Line != "" {
+		r.Commands = append(r.Commands, client)
+	}
+	if t.launched != nil {
+		r.Fabric = t.launched.Fabric()
+	}
 	if t.chip != "" && !r.Marks.Has(result.MarkSimulated) {
 		r.Marks = append(r.Marks, result.Mark{Kind: result.MarkSimulated, Reason: "the engine was infersweep's simulator"})
 	}

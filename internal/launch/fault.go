@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"infersweep/internal/deploy"
+	"infersweep/internal/launch/step"
 )
 
 // Fault is the reason why a deployment did not start, or ended.
@@ -35,7 +36,23 @@ func (s *Server) fault(w *watched, reason string) *Fault {
 	if w.log == "" {
 		return &Fault{Node: w.node, Reason: "lost; its watcher " + reason, Infrastructure: true}
 	}
-	return &Fault{Process: w.name, Node: w.node, Reason: reason, Log: w.log, Tail: s.redact(Tail(w.log))}
+	f := &Fault{Process: w.name, Node: w.node, Reason: reason, Log: w.log, Tail: s.redact(Tail(w.log))}
+	if w.announces && !arrived(w.log) {
+		f.Reason, f.Infrastructure = "could not start its container, and "+reason, true
+	}
+	f.Infrastructure = f.Infrastructure || strings.Contains(strings.ToLower(f.Tail), "no space left on device")
+	return f
+}
+
+// arrived reports whether a step began inside its container, after whatever the runtime had to say.
+func arrived(log string) bool {
+	file, err := os.Open(log)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+	return strings.Contains(string(head), step.Arrived)
 }
 
 // Tail returns the last lines of a log, or nothing if it cannot be read.
@@ -63,6 +80,9 @@ func (s *Server) redact(text string) string {
 	}
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
+		hide(name, value)
+	}
+	for name, value := range s.opts.Env {
 		hide(name, value)
 	}
 	for _, command := range s.Commands {

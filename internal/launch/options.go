@@ -74,6 +74,9 @@ func (o Options) Apart() bool { return o.Container.Runtime == container.Kubernet
 // NATS are static programs that engines' images do not hold.
 func OnHost(role deploy.Role) bool { return role == deploy.Etcd || role == deploy.NATS }
 
+// workspaceAlias is where InferenceX's scripts expect their checkout.
+const workspaceAlias = "/workspace"
+
 // Folders are those of one start of a deployment.
 type Folders struct {
 	Logs    string
@@ -158,7 +161,7 @@ func (o Options) AllMounts(d *deploy.Deployment, role deploy.Role, at Folders) [
 	}
 	show(o.Configs, false, "/configs")
 	if d.Script != nil {
-		show(o.Root, false, "/workspace")
+		show(o.Root, false, workspaceAlias)
 	} else {
 		show(o.Root, true, "/infmax-workspace")
 	}

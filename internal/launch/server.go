@@ -27,6 +27,8 @@ type Server struct {
 	opts       Options
 	logs       string
 	scratch    string // on each node's own disk
+	site       deploy.Site
+	copy       folderCopy
 	life       context.Context
 	end        context.CancelCauseFunc
 	holders    []*watched
@@ -38,26 +40,57 @@ type Server struct {
 // prove, which should ask for one real completion. If it cannot get there, it
 // leaves nothing running; the error is a *Fault where a process or node is to blame.
 func Start(ctx context.Context, d *deploy.Deployment, nodes Nodes, opts Options, logs string, prove Proof) (*Server, error) {
+	s, err := open(ctx, d, nodes, opts, logs)
+	if err != nil {
+		return nil, err
+	}
+	if err = s.startStages(); err == nil {
+		err = s.awaitReady(prove)
+	}
+	return s.unless(err)
+}
+
+// open does all that comes before the deployment's first process.
+func open(ctx context.Context, d *deploy.Deployment, nodes Nodes, opts Options, logs string) (*Server, error) {
 	if have := len(nodes.Names()); have < d.Nodes {
 		return nil, fmt.Errorf("%s needs %d nodes, and the job has %d", d.Name, d.Nodes, have)
 	}
-	opts.GPUVariable = cmp.Or(opts.GPUVariable, "CUDA_VISIBLE_DEVICES")
-	s := &Server{deployment: d, nodes: nodes, opts: opts, logs: logs}
-	s.scratch = filepath.Join(os.TempDir(), "infersweep-"+strings.ToLower(rand.Text()[:12]))
-	s.life, s.end = context.WithCancelCause(ctx)
-	err := s.bind()
-	if err == nil {
-		err = s.startStages()
-	}
-	if err == nil {
-		err = s.awaitReady(prove)
-	}
-	if err != nil {
-		err = cmp.Or(context.Cause(s.life), err)
-		s.Stop()
+	if err := os.MkdirAll(logs, 0o777); err != nil {
 		return nil, err
 	}
+	opts.GPUVariable = cmp.Or(opts.GPUVariable, "CUDA_VISIBLE_DEVICES")
+	s := &Server{Bound: &deploy.Bound{}, deployment: d, nodes: nodes, opts: opts, logs: logs}
+	s.scratch = filepath.Join(os.TempDir(), "infersweep-"+strings.ToLower(rand.Text()[:12]))
+	s.life, s.end = context.WithCancelCause(ctx)
+	for _, stage := range []func() error{s.setUpHosts, s.copyFolders, s.bind, s.fetchImages, s.fetchModel} {
+		if err := stage(); err != nil {
+			return s.unless(err)
+		}
+	}
 	return s, nil
+}
+
+// unless returns the server if err is nil, and else stops it.
+func (s *Server) unless(err error) (*Server, error) {
+	if err == nil {
+		return s, nil
+	}
+	err = cmp.Or(context.Cause(s.life), err)
+	s.Stop()
+	return nil, err
+}
+
+// copyFolders keeps scripts, and root in a container, from writing in the user's checkout.
+func (s *Server) copyFolders() (err error) {
+	folder, name := &s.opts.Root, Workspace
+	if s.deployment.Script == nil {
+		if folder, name = &s.opts.Configs, "configs"; *folder == "" || !s.opts.Container.Runtime.Wraps() {
+			return nil
+		}
+	}
+	s.copy, err = copyFolder(*folder, filepath.Join(s.logs, name))
+	*folder = s.copy.dir
+	return err
 }
 
 // Life ends with the context given to Start, or as soon as a process ends, even
@@ -69,6 +102,7 @@ func (s *Server) Stop() {
 	s.end(nil)
 	stopAll(s.processes)
 	stopAll(s.holders)
+	s.copy.trim()
 }
 
 func (s *Server) place(n int) int { return Place(s.deployment, n) }
@@ -100,12 +134,14 @@ func (s *Server) bind() error {
 	for _, host := range s.Hosts {
 		site.Nodes = append(site.Nodes, deploy.Node{Name: host.Name, Address: host.Address, GPUs: host.Devices})
 	}
-	if s.Bound, err = s.deployment.Bind(site); err != nil {
+	if s.deployment.Script != nil && s.opts.Container.Runtime.Wraps() {
+		site.Root = workspaceAlias
+	}
+	bound, err := s.deployment.Bind(site)
+	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.logs, 0o777); err != nil {
-		return err
-	}
+	s.Bound, s.site = bound, site
 	for name, text := range s.Files {
 		if err := os.WriteFile(filepath.Join(s.logs, name), []byte(text), 0o666); err != nil {
 			return err
@@ -132,17 +168,22 @@ func (s *Server) startStages() error {
 	return nil
 }
 
-func (s *Server) startCommand(c deploy.Command) error {
+// task is a command on the job's nodes.
+func (s *Server) task(c deploy.Command) Task {
 	task := s.opts.Task(s.deployment, c, Folders{Logs: s.logs, Scratch: s.scratch})
 	task.Nodes = nil
 	for _, n := range c.Nodes {
 		task.Nodes = append(task.Nodes, s.place(n))
 	}
+	return task
+}
+
+func (s *Server) startCommand(c deploy.Command) error {
 	log, err := os.Create(filepath.Join(s.logs, c.Name+".log"))
 	if err != nil {
 		return err
 	}
-	process, err := s.watch(task, log)
+	process, err := s.watch(s.task(c), log)
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", c.Name, err)
 	}
@@ -158,6 +199,7 @@ func (s *Server) startCommand(c deploy.Command) error {
 type watched struct {
 	Process
 	name, node, log string
+	announces       bool
 	over            chan struct{}
 	err             error // set before over is closed
 }
@@ -169,7 +211,7 @@ func (s *Server) watch(task Task, log io.WriteCloser) (*watched, error) {
 		log.Close()
 		return nil, err
 	}
-	w := &watched{Process: process, name: task.Name, node: s.nodes.Names()[task.Nodes[0]], over: make(chan struct{})}
+	w := &watched{Process: process, name: task.Name, node: s.nodes.Names()[task.Nodes[0]], announces: task.Announce, over: make(chan struct{})}
 	go func() {
 		defer close(w.over)
 		defer log.Close()

@@ -13,6 +13,8 @@ const (
 	MarkPartial MarkKind = "partial"
 	// MarkClientLimited: the load client, not the server, may have set the figures.
 	MarkClientLimited MarkKind = "client-limited"
+	// MarkImported: another program's client measured it.
+	MarkImported MarkKind = "imported"
 	// MarkPromptDrift: the server counted the prompts differently from the client.
 	MarkPromptDrift MarkKind = "prompt-drift"
 	// MarkEstimatedTokens: some token counts are not the server's or the model's own.

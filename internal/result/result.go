@@ -27,11 +27,12 @@ type Result struct {
 // Status says whether a point's figures may be used. Only OK points reach a curve.
 type Status string
 
-// A Partial point was cut short, as by Ctrl-C.
+// A Partial point was cut short, as by Ctrl-C. A Profiled one ran under the engine's profiler.
 const (
-	OK      Status = "ok"
-	Failed  Status = "failed"
-	Partial Status = "partial"
+	OK       Status = "ok"
+	Failed   Status = "failed"
+	Partial  Status = "partial"
+	Profiled Status = "profiled"
 )
 
 // Origin says whose a result is.
@@ -53,6 +54,15 @@ type Provenance struct {
 	Commands []Command `json:"commands,omitempty"`
 	Start    time.Time `json:"start,omitzero"`
 	End      time.Time `json:"end,omitzero"` // of two measurements of a point, the later end wins
+
+	Container     string `json:"container_runtime,omitempty"`
+	ImageDigest   string `json:"image_digest,omitempty"`
+	ModelRevision string `json:"model_revision,omitempty"`
+	// Fabric is what the workers' nodes had between them, such as "rdma" or "tcp".
+	Fabric       string `json:"fabric,omitempty"`
+	DPLaunchMode string `json:"dp_launch_mode,omitempty"`
+	// ForcedAcceptance is the mean number of tokens per speculative step, where one was forced.
+	ForcedAcceptance float64 `json:"forced_acceptance_length,omitempty"`
 	// Startup and Took are the seconds that the point's server needed to get
 	// ready, and that the point then held it, warm-up included.
 	Startup float64 `json:"startup_seconds,omitempty"`
@@ -161,10 +171,10 @@ func (r Result) Validate() error {
 	switch r.Status {
 	case OK:
 		return r.Topology.validate()
-	case Failed, Partial:
+	case Failed, Partial, Profiled:
 		return nil
 	}
-	return fmt.Errorf("status is %q; want %s, %s or %s", r.Status, OK, Failed, Partial)
+	return fmt.Errorf("status is %q; want %s, %s, %s or %s", r.Status, OK, Failed, Partial, Profiled)
 }
 
 // Series is what the points of one curve have in common. Topologies are pooled.

@@ -63,6 +63,10 @@ func (p *Planner) Jobs(ctx context.Context, rows []plan.Row) ([]*job.Spec, diag.
 				p.refuse(row, err)
 				continue
 			}
+			if d.Benchmark.Replays() {
+				p.report(row, diag.Warning, RuleSkipped, "its benchmark command replays agent traces, which are not measured")
+				continue
+			}
 			point := p.point(row, conc, d)
 			if planned[point.Labels] {
 				continue
@@ -98,6 +102,7 @@ func (p *Planner) skip(row plan.Row) bool {
 }
 
 func (p *Planner) deployment(row plan.Row, conc int) (*deploy.Deployment, error) {
+	row.RunEval = false // or a script would run one
 	return deploy.ForPoint(p.Tree, row, conc, p.Site.DeployOptions(p.Deploy.On(&p.Catalog.Runners, row.Runner)))
 }
 
@@ -118,7 +123,10 @@ func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment) job.Point 
 	if !p.FreshServer {
 		sent.Seed = ownSeed(sent.Seed, labels)
 	}
-	return job.Point{Labels: labels, Lineup: p.lineup(row), Load: sent}
+	if b.Type == "custom" {
+		sent.Command = b.Command
+	}
+	return job.Point{Labels: labels, Lineup: p.lineup(row), Load: sent, CommandEnv: b.Env}
 }
 
 // topology counts what the deployment starts, whatever the row claims.

@@ -31,10 +31,7 @@ func (l Local) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) er
 // Admit implements Site.
 func (l Local) Admit(ctx context.Context, spec *job.Spec) error {
 	d := spec.Deployment
-	switch {
-	case d.Script != nil && d.Script.Submits:
-		return fmt.Errorf("its script %s submits a job to Slurm", d.Script.Path)
-	case d.Nodes > 1:
+	if d.Nodes > 1 {
 		return fmt.Errorf("it needs %d nodes, and this is one machine", d.Nodes)
 	}
 	if err := l.Place.Admit(ctx, spec); err != nil {

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,6 +24,7 @@ type Place struct {
 	Root        string   // the catalog's tree
 	RecipeRoots []string // the folders of deploy.Options.Roots
 	Pins        *prepare.Pins
+	Profile     bool // trace each point in place of measuring it
 }
 
 // Width implements Site.
@@ -31,6 +33,44 @@ func (p Place) Width() int { return p.Cluster.Width }
 // Admit implements Site, as far as that does not depend on the scheduler. It
 // fills in the job's Launch and Hardware, and its points' labels.
 func (p Place) Admit(_ context.Context, spec *job.Spec) (err error) {
+	d := spec.Deployment
+	spec.Hardware = p.Hardware
+	for i := range spec.Points {
+		point := &spec.Points[i]
+		point.Labels.Hardware, point.Labels.Cluster, point.Load.Profile = cmp.Or(p.Hardware, "unknown"), p.ID, p.Profile
+		if !p.RunsImage(d) {
+			point.Labels.Image = ""
+		}
+	}
+	if p.Profile {
+		if d, err = d.WithProfiler(); err != nil {
+			return err
+		}
+		spec.Deployment = d
+	}
+	if d.Script != nil && d.Script.Submits {
+		spec.Launch, err = p.submitterOptions(spec)
+		return err
+	}
+	if err := p.checkScript(d); err != nil {
+		return err
+	}
+	return p.fillLaunch(spec)
+}
+
+// checkScript refuses a script that would write outside its copy of the catalog.
+func (p Place) checkScript(d *deploy.Deployment) error {
+	if d.Script == nil || p.Container.Runtime.HasImage() {
+		return nil
+	}
+	text, err := os.ReadFile(filepath.Join(p.Root, d.Script.Path))
+	if err == nil && bytes.Contains(text, []byte("/workspace")) {
+		return fmt.Errorf("its script %s names /workspace, and so needs a container; add --container", d.Script.Path)
+	}
+	return err
+}
+
+func (p Place) fillLaunch(spec *job.Spec) (err error) {
 	d := spec.Deployment
 	own := launch.Options{Self: p.Self, Root: p.Root, Wheels: p.Pins.WheelsDir(), Programs: p.Pins.ProgramPaths(p.Arch())}
 	if d.Configs.Dir != "" {
@@ -47,14 +87,6 @@ func (p Place) Admit(_ context.Context, spec *job.Spec) (err error) {
 		pinned, certain := cluster.Pinned(image, digest)
 		if spec.Launch.Images[key] = pinned; certain && key == "" {
 			spec.ImageDigest = digest
-		}
-	}
-	spec.Hardware = p.Hardware
-	for i := range spec.Points {
-		labels := &spec.Points[i].Labels
-		labels.Hardware, labels.Cluster = cmp.Or(p.Hardware, "unknown"), p.ID
-		if !p.RunsImage(d) {
-			labels.Image = ""
 		}
 	}
 	return nil

@@ -171,7 +171,7 @@ func (f *follower) take(e job.Event) {
 		f.end = &e
 		return
 	case job.Committed:
-		if r, err := result.ReadPoint(f.spec.PointDir(f.spec.Points[e.Point])); err == nil && r.Status != result.OK {
+		if r, err := result.ReadPoint(f.spec.PointDir(f.spec.Points[e.Point])); err == nil && r.Status != result.OK && r.Status != result.Profiled {
 			f.doubtful = append(f.doubtful, e.Point)
 			return
 		}

@@ -174,7 +174,7 @@ func (s *sweep) take(ctx context.Context, spec *job.Spec, point job.Point) (bool
 		return false, err
 	}
 	switch r.Status {
-	case result.OK:
+	case result.OK, result.Profiled:
 		s.summary.Points.Measured++
 	case result.Failed:
 		s.summary.Points.Failed++
