@@ -105,7 +105,7 @@ func Backends() []string {
 }
 
 // maxRequests keeps a slip of the keyboard from claiming all memory.
-const maxRequests = 50_000_000
+const maxRequests = 10_000_000
 
 // Validate reports every fault of the configuration, in the words of the command's flags.
 func (c Config) Validate() error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"infersweep/internal/load"
@@ -72,8 +73,7 @@ func chooseTokenizer(ctx context.Context, c Config, client *load.Client) (chosen
 
 func openTokenizer(ctx context.Context, c Config, client *load.Client, name string) (chosenTokenizer, error) {
 	if name == TokenizerServer {
-		// The client adds the API key.
-		remote, err := tokenizer.Connect(ctx, tokenizer.ServerOptions{Client: client.HTTP(), BaseURL: client.URL(), Model: c.servedModel()})
+		remote, err := tokenizer.Connect(ctx, tokenizer.ServerOptions{Client: client.HTTP(), BaseURL: client.URL(), Model: c.servedModel(), APIKey: strings.TrimSpace(c.Server.APIKey)})
 		return chosenTokenizer{Tokenizer: remote, id: name}, err
 	}
 	var local *tokenizer.Local
