@@ -23,8 +23,8 @@ func Run(revisions *change.Revisions, pr int) diag.List {
 	if revisions.Base == nil {
 		found = head.apply(treeRules())
 	} else {
-		head.proposal = newProposal(revisions, pr)
-		found = append(withoutOld(head.apply(treeRules()), head.proposal), head.apply(changeRules())...)
+		head.proposal, head.other = newProposal(revisions, pr), revisions.Base.Files
+		found = append(head.withoutOld(head.apply(treeRules())), head.apply(changeRules())...)
 	}
 	findings := combine(found)
 	findings.Sort()
@@ -42,6 +42,7 @@ type scope struct {
 	*reach.Index
 	configs []*reach.Config
 	*proposal
+	other  *reach.Files // the revision that this one is compared with, if any
 	models func() *modelTable
 	loaded func() []finding
 }
@@ -112,21 +113,21 @@ func eachVariant(rule func(*pass, *reach.Row, *reach.Variant)) func(*pass) {
 var lineNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(line |\.yaml:)\d+`) })
 
 // withoutOld drops the findings that the base has too, unless their config is named.
-func withoutOld(found []finding, about *proposal) []finding {
+func (s *scope) withoutOld(found []finding) []finding {
 	type identity struct{ rule, file, key, message string }
 	identify := func(f finding) identity {
 		return identity{f.Rule, f.File, f.key, lineNumber().ReplaceAllString(f.Message, "")}
 	}
-	inDoubt := func(f finding) bool { return !about.named[f.key] }
+	inDoubt := func(f finding) bool { return !s.named[f.key] }
 	keys, rules := map[string]bool{}, map[string]bool{}
 	for _, f := range found {
 		if inDoubt(f) {
 			keys[f.key], rules[f.Rule] = true, true
 		}
 	}
-	configs := slices.DeleteFunc(slices.Clone(about.base.Configs), func(c *reach.Config) bool { return !keys[c.Key] })
-	base := newScope(about.base, configs)
-	base.proposal = new(proposal) // the changelog's faults are new ones already
+	configs := slices.DeleteFunc(slices.Clone(s.base.Configs), func(c *reach.Config) bool { return !keys[c.Key] })
+	base := newScope(s.base, configs)
+	base.other, base.proposal = s.Files, new(proposal) // the changelog's faults are new ones already
 	old := map[identity]bool{}
 	for _, f := range base.apply(slices.DeleteFunc(treeRules(), func(r Rule) bool { return !rules[r.Name] })) {
 		old[identify(f)] = true

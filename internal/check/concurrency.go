@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"infersweep/internal/catalog"
 	"infersweep/internal/reach"
 )
 
@@ -13,25 +12,26 @@ import (
 const widestStep = 8
 
 func duplicatePoint(p *pass, c *reach.Config) {
-	// Rows that differ in these cannot be equal, which spares most the full comparison.
-	type kind struct {
-		bucket, recipe string
-		catalog.Parallelism
+	type point struct {
+		curve string
+		conc  int
 	}
-	earlier := map[kind][]*reach.Row{}
+	first := map[point]*reach.Row{}
 	for _, row := range c.Rows {
-		job := row.Jobs[0]
-		k := kind{job.Bucket(), job.Recipe(), job.Parallelism}
-		for _, twin := range earlier[k] {
-			concs := twin.Concurrencies()
-			shared := slices.DeleteFunc(row.Concurrencies(), func(conc int) bool { return !slices.Contains(concs, conc) })
-			if len(shared) > 0 && job.Curve() == twin.Jobs[0].Curve() {
-				p.report(c.Key, row.Pos(), fmt.Sprintf("remove it here or on line %d", twin.Pos().Line),
-					"two equal %s rows both run concurrency %s", job.Bucket(), joinInts(shared))
-				break
+		var twin *reach.Row
+		var shared []int
+		curve := row.Jobs[0].Curve()
+		for _, conc := range row.Concurrencies() {
+			if earlier := first[point{curve, conc}]; earlier == nil {
+				first[point{curve, conc}] = row
+			} else if earlier != row {
+				twin, shared = earlier, append(shared, conc)
 			}
 		}
-		earlier[k] = append(earlier[k], row)
+		if twin != nil {
+			p.report(c.Key, row.Pos(), fmt.Sprintf("remove it here or on line %d", twin.Pos().Line),
+				"two equal %s rows both run concurrency %s", row.Jobs[0].Bucket(), joinInts(shared))
+		}
 	}
 }
 

@@ -66,7 +66,10 @@ func curvesOf(ix *reach.Index, c *reach.Config) ([]golden.Curve, diag.List) {
 // use only has to be sound YAML.
 func (s *scope) recipeFindings() diag.List {
 	used := s.usedRecipes()
-	names := slices.AppendSeq(slices.DeleteFunc(recipeFiles(s.Files), func(name string) bool { return used[name] }), maps.Keys(used))
+	names := slices.DeleteFunc(recipeFiles(s.Files), func(name string) bool {
+		return used[name] || s.other != nil && s.other.ID(name) == s.Files.ID(name) // then it has no new fault
+	})
+	names = slices.AppendSeq(names, maps.Keys(used))
 	findings := make([]diag.List, len(names))
 	reach.Each(names, func(i int, name string) { _, findings[i] = s.ReadRecipe(name) })
 	return slices.DeleteFunc(slices.Concat(findings...), func(f diag.Finding) bool {

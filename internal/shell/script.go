@@ -17,6 +17,12 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
+// The limits of a script. The parser recurses, so they also bound its stack.
+const (
+	maxSize     = 256 << 10
+	maxBrackets = 1000
+)
+
 // Word is one shell word, or a here-document, without its quotes and comments.
 type Word struct {
 	// Text has "${NAME}" for a variable and "$()" for anything else that is computed.
@@ -82,6 +88,9 @@ var bareKey = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 
 // parse also returns the text that the tree's offsets refer to.
 func parse(source string) (*syntax.File, string, error) {
+	if err := checkLimits(source); err != nil {
+		return nil, "", err
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(source), "")
 	if err != nil {
 		// The parser takes a bare key for arithmetic, which bash does not.
@@ -98,6 +107,25 @@ func parse(source string) (*syntax.File, string, error) {
 		return nil, "", &SyntaxError{1, err.Error()}
 	}
 	return file, source, nil
+}
+
+func checkLimits(source string) error {
+	if len(source) > maxSize {
+		return &SyntaxError{1, fmt.Sprintf("it is larger than the limit of %d KiB", maxSize>>10)}
+	}
+	open := 0
+	for i := range len(source) {
+		switch source[i] {
+		case '(', '{', '[':
+			open++
+		case ')', '}', ']':
+			open = max(open-1, 0)
+		}
+		if open > maxBrackets {
+			return &SyntaxError{1 + strings.Count(source[:i], "\n"), fmt.Sprintf("more than %d brackets are open", maxBrackets)}
+		}
+	}
+	return nil
 }
 
 // Reads reports whether the script uses a variable's value other than in a message.

@@ -62,7 +62,8 @@ func valueAfterName(text string, isFlag bool) (string, bool) {
 	if strings.HasPrefix(rest, "{") { // JSON
 		return rest[:max(strings.LastIndexByte(rest, '}')+1, 1)], true
 	}
-	return scalar().FindString(rest), true
+	const longest = 100 // of a number or a word
+	return scalar().FindString(rest[:min(len(rest), longest)]), true
 }
 
 var (

@@ -133,6 +133,11 @@ func TestCanonicalIgnoresOnlyCommentsAndSpacing(t *testing.T) {
 
 func TestSyntax(t *testing.T) {
 	mustParse(t, "declare -A sizes=([8:1024]=4)\nn=\"${sizes[${TP}:${ISL}]:-3}\"\n")
+	for _, huge := range []string{strings.Repeat("(", maxSize), strings.Repeat("a\n", maxSize)} {
+		if _, err := Parse(huge); err == nil {
+			t.Errorf("accepts %.10q...", huge)
+		}
+	}
 	_, err := Parse("serve\nif x; then\n")
 	if bad, ok := errors.AsType[*SyntaxError](err); !ok || bad.Line != 2 {
 		t.Errorf("got %v", err)
