@@ -129,11 +129,16 @@ func (l Line) sourceNotes() []string {
 func (l Line) gapNotes() []string {
 	var notes []string
 	frontier := l.Frontier()
-	for i := 1; i < len(frontier); i++ {
-		if from, to := frontier[i-1], frontier[i]; l.IsGap(from, to) {
-			notes = append(notes, fmt.Sprintf("Gap from %s to %s %s, between %s and %s.",
-				figure(from.X), figure(to.X), l.Axes.X.Unit, pointName(from.Result), pointName(to.Result)))
+	for _, gap := range l.Gaps {
+		i := slices.IndexFunc(frontier, func(p curve.Point) bool { return p.X == gap.From })
+		note := fmt.Sprintf("Gap from %s to %s %s, between %s and %s.",
+			figure(gap.From), figure(gap.To), l.Axes.X.Unit, pointName(frontier[i].Result), pointName(frontier[i+1].Result))
+		if gap.Try.Conc > 0 {
+			note += fmt.Sprintf(" Try concurrency %d on %s.", gap.Try.Conc, gap.Try.Topology)
+		} else if gap.Unclosable != "" {
+			note += " No concurrency can close it: " + gap.Unclosable + "."
 		}
+		notes = append(notes, note)
 	}
 	return notes
 }

@@ -12,6 +12,7 @@ import (
 
 	"infersweep/internal/chart"
 	"infersweep/internal/curve"
+	"infersweep/internal/search"
 	"infersweep/internal/store"
 )
 
@@ -81,6 +82,7 @@ func frontierCurves(ctx context.Context, dir string, filter store.Filter) (curve
 	defer func() { err = errors.Join(err, s.Close()) }()
 	points, err := s.Newest(ctx, filter)
 	curves = curve.Build(points, curve.DefaultAxes())
+	search.Advise(curves)
 	if err != nil || len(curves) > 0 {
 		return curves, "", err
 	}

@@ -47,9 +47,9 @@ func TestFrontierJSON(t *testing.T) {
 	out := invoke(t, "frontier", "--store", dir, "--format", "json", "--hardware", "K1", "k2", "--isl", "1024").expect(t, exitDone)
 	want := `[{"model":"wren","hardware":"k1","framework":"vllm","precision":"fp8","spec_decoding":"none","isl":1024,"osl":128,` +
 		`"origin":"own","cluster":"","simulated":false,"points":[` +
-		`{"x":60,"y":200,"frontier":true,"conc":2,"topology":"TP2","gpus":2,"marks":[],"image":"v1","run":"` + narrow + `"},` +
-		`{"x":120,"y":100,"frontier":true,"conc":1,"topology":"TP2","gpus":2,"marks":[],"image":"v1","run":"` + wide + `"}],` +
-		`"gaps":[{"from":60,"to":120}]}]`
+		`{"x":60,"y":200,"frontier":true,"repeats":1,"conc":2,"topology":"TP2","gpus":2,"marks":[],"image":"v1","run":"` + narrow + `"},` +
+		`{"x":120,"y":100,"frontier":true,"repeats":1,"conc":1,"topology":"TP2","gpus":2,"marks":[],"image":"v1","run":"` + wide + `"}],` +
+		`"gaps":[{"from":60,"to":120,"unclosable":"thereisnonebetween1and2"}]}]`
 	if got := strings.Join(strings.Fields(out.stdout), ""); got != want || !json.Valid([]byte(out.stdout)) {
 		t.Errorf(" got %s\nwant %s", got, want)
 	}

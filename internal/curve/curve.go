@@ -76,10 +76,8 @@ func build(series result.Series, members []*result.Result, axes Axes) Curve {
 		}
 		c.Points = append(c.Points, Point{Result: r, X: r.Metrics[axes.X.Name], Y: r.Metrics[axes.Y.Name], Repeats: 1})
 	}
-	c.Points = poolRepeats(c.Points)
-	markFrontier(c.Points, axes)
-	slices.SortStableFunc(c.Points, func(a, b Point) int { return cmp.Compare(a.X, b.X) })
-	c.Gaps = findGaps(c.Frontier(), axes)
+	placed := Of(poolRepeats(c.Points), axes)
+	c.Points, c.Gaps = placed.Points, placed.Gaps
 	return c
 }
 

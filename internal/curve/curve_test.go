@@ -66,7 +66,7 @@ func TestThroughputOverLatencyKeepsItsPlateau(t *testing.T) {
 
 func TestDominatedPointClosesNoGap(t *testing.T) {
 	c := Build([]result.Result{point(8, 10, 90), point(4, 59, 80), point(3, 80, 1), point(2, 109, 70)}, DefaultAxes())[0]
-	if want := []Gap{{59, 109}}; !slices.Equal(c.Gaps, want) {
+	if want := []Gap{{From: 59, To: 109}}; !slices.Equal(c.Gaps, want) {
 		t.Errorf("gaps %v, want %v", c.Gaps, want)
 	}
 }
@@ -136,7 +136,7 @@ func TestFrontiersOfRealRuns(t *testing.T) {
 		bySpeed := Build(results, DefaultAxes())[0]
 		expectConcs(t, bySpeed.Frontier(), c.BySpeed...)
 		expectConcs(t, Build(results, latencyAxes())[0].Frontier(), c.ByLatency...)
-		if widest := (Gap{c.WidestGap[0], c.WidestGap[1]}); slices.Contains(bySpeed.Gaps, widest) != (widest.To-widest.From >= 50) {
+		if widest := (Gap{From: c.WidestGap[0], To: c.WidestGap[1]}); slices.Contains(bySpeed.Gaps, widest) != (widest.To-widest.From >= 50) {
 			t.Errorf("gaps %v, and the widest step is %v", bySpeed.Gaps, widest)
 		}
 	}

@@ -7,14 +7,24 @@ import (
 	"infersweep/internal/result"
 )
 
-// gapWidth is the step in speed per user, in tokens/s, from which a curve is
+// GapWidth is the step in speed per user, in tokens/s, from which a curve is
 // taken to have a hole. The widest in a sample of InferenceX's published curves is 49.
-const gapWidth = 50
+const GapWidth = 50
 
 // Gap is a stretch of X between neighbours on the frontier where nothing was measured.
 type Gap struct {
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
+	// Once package search has looked at a gap, one of these is set.
+	Try        Trial  `json:"try,omitzero"`
+	Unclosable string `json:"unclosable,omitempty"` // why no concurrency can close it
+}
+
+// Trial is a point that is expected to land in a gap.
+type Trial struct {
+	Config   string `json:"config,omitempty"`
+	Topology string `json:"topology"`
+	Conc     int    `json:"conc"`
 }
 
 // Frontier returns the points that no other beats, by rising X.
@@ -24,7 +34,7 @@ func (c Curve) Frontier() []Point {
 
 // IsGap says whether the stretch between two neighbours on the frontier is a gap.
 func (c Curve) IsGap(from, to Point) bool {
-	return slices.Contains(c.Gaps, Gap{from.X, to.X})
+	return slices.ContainsFunc(c.Gaps, func(g Gap) bool { return g.From == from.X && g.To == to.X })
 }
 
 // markFrontier walks from the best X to the worst, and keeps each point that
@@ -38,8 +48,9 @@ func markFrontier(points []Point, axes Axes) {
 	var best *Point
 	for i := range points {
 		p := &points[i]
-		if best == nil || advantage(axes.Y, p.Y, best.Y) > 0 || keepTies && p.Y == best.Y && p.X != best.X {
-			p.Frontier, best = true, p
+		p.Frontier = best == nil || advantage(axes.Y, p.Y, best.Y) > 0 || keepTies && p.Y == best.Y && p.X != best.X
+		if p.Frontier {
+			best = p
 		}
 	}
 }
@@ -58,8 +69,8 @@ func findGaps(frontier []Point, axes Axes) []Gap {
 		return gaps
 	}
 	for i := 1; i < len(frontier); i++ {
-		if from, to := frontier[i-1].X, frontier[i].X; to-from >= gapWidth {
-			gaps = append(gaps, Gap{from, to})
+		if from, to := frontier[i-1].X, frontier[i].X; to-from >= GapWidth {
+			gaps = append(gaps, Gap{From: from, To: to})
 		}
 	}
 	return gaps
