@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -16,6 +17,8 @@ import (
 // the result's Failed. If ctx ends during the measurement, the result holds what
 // was measured and is marked partial; if it ends sooner, there is only its error.
 func (p *Point) Run(ctx context.Context) (*result.Bench, error) {
+	// Reading a vocabulary leaves more garbage than a thousand streams need.
+	debug.FreeOSMemory()
 	warmupFailures, err := p.warmUp(ctx)
 	if err == nil {
 		err = p.client.Connect(ctx, p.connections())
@@ -87,7 +90,6 @@ func (p *Point) measure(ctx context.Context) *result.Bench {
 		schedule.Arrivals = p.prompts.Arrivals(c.Rate, c.Burstiness)
 	}
 	dispatch, vitals := newVitals(ctx, c.Concurrency)
-	runtime.GC() // what the preparation left is not collected on the clock
 
 	start, cpuBefore := time.Now(), processCPU()
 	m := &measurement{Point: p, vitals: vitals, told: map[load.Cause]bool{}}
