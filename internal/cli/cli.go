@@ -59,6 +59,7 @@ func newRoot() *cobra.Command {
 		newRender(),
 		newDemo(),
 		newInit(),
+		newPrepare(),
 		newRun(),
 		newSchema(),
 		newSim(),

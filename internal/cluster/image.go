@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -19,11 +18,8 @@ import (
 // nginxImage is what the aliases of nginx stand for.
 const nginxImage = "nginx:1.27.4"
 
-// images resolves the image of each process that runs in one.
-func (c *Cluster) images(row plan.Row, d *deploy.Deployment) (map[string]container.Image, error) {
-	if d.Image == "" {
-		return nil, errors.New("it names no image")
-	}
+// Images resolves each Process.Image of a deployment that runs in a container.
+func (c *Cluster) Images(row plan.Row, d *deploy.Deployment) map[string]container.Image {
 	engineAliases := append([]string{"", "dynamo-sglang", "dynamo-trtllm", "dynamo-vllm"}, c.srt.ContainerAliases...)
 	nginxAliases := append([]string{"nginx", "nginx-sqsh"}, c.srt.NginxAliases...)
 	images := map[string]container.Image{}
@@ -42,7 +38,7 @@ func (c *Cluster) images(row plan.Row, d *deploy.Deployment) (map[string]contain
 		}
 		images[p.Image] = container.Image{Name: name, Squash: c.squash(name, p.Role, row, d)}
 	}
-	return images, nil
+	return images
 }
 
 // Pinned returns the image that is certain to have a digest. It reports false
@@ -50,7 +46,7 @@ func (c *Cluster) images(row plan.Row, d *deploy.Deployment) (map[string]contain
 func Pinned(image container.Image, digest string) (container.Image, bool) {
 	s := image.Squash
 	switch {
-	case digest == "" || path.IsAbs(image.Name) || s != nil && (s.Import == container.PreStaged || s.Import == container.Unchecked):
+	case digest == "" || path.IsAbs(image.Name) || s != nil && s.Supplied():
 		return image, false
 	case container.ParseName(image.Name).Digest != "":
 		return image, true

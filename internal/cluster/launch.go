@@ -40,12 +40,12 @@ func (c *Cluster) Options(own launch.Options, row plan.Row, d *deploy.Deployment
 	if o.Wheels = c.Wheels(own.Wheels); !slices.ContainsFunc(d.Processes, func(p deploy.Process) bool { return p.Setup.Dynamo != nil }) {
 		o.Wheels = ""
 	}
-	var errs [4]error
+	var errs [3]error
 	o.Model, errs[0] = c.model(d, own.Model)
 	o.HostSetup, errs[1] = c.hostSetupIn(own.Root)
 	if c.Container.Runtime.HasImage() {
-		o.Images, errs[2] = c.images(row, d)
-		o.Mounts, errs[3] = c.mounts(row, d)
+		o.Images = c.Images(row, d)
+		o.Mounts, errs[2] = c.mounts(row, d)
 	}
 	if err := errors.Join(append(errs[:], c.fits(d))...); err != nil || !o.Container.Runtime.Wraps() {
 		return o, err
@@ -94,6 +94,16 @@ func (c *Cluster) HubCache(d *deploy.Deployment) string {
 	return cache
 }
 
+// SharesHubCache reports whether the nodes' HubCache is the folder of that name on this machine.
+func (c *Cluster) SharesHubCache(d *deploy.Deployment) bool {
+	for _, volume := range c.Volumes {
+		if volume.Path == c.HubCache(d) && volume.NodeLocal() && c.Record.Scheduler != Local {
+			return false
+		}
+	}
+	return c.Record.Scheduler != Kubernetes
+}
+
 // Wheels is the folder for Dynamo's wheels: the cluster's, or else the one given.
 func (c *Cluster) Wheels(otherwise string) string {
 	return cmp.Or(c.Volumes["dynamo-wheels"].Path, otherwise)
@@ -121,8 +131,11 @@ func (c *Cluster) Staged(d *deploy.Deployment) (volume catalog.Volume, dir strin
 			}
 		}
 		if dir != "" {
-			break
+			return volume, dir
 		}
+	}
+	if volume = c.Volumes[c.Record.Models.DownloadRoot]; volume.Path != "" && exists(path.Join(volume.Path, names[0], "config.json")) {
+		dir = path.Join(volume.Path, names[0])
 	}
 	return volume, dir
 }
@@ -140,9 +153,6 @@ func (c *Cluster) model(d *deploy.Deployment, fetched string) (string, error) {
 		return fetched, nil
 	}
 	name := path.Base(cmp.Or(d.Model.ID, d.Model.Ref))
-	if root, found := c.Volumes[c.Record.Models.DownloadRoot]; found && exists(path.Join(root.Path, name)) {
-		return path.Join(root.Path, name), nil
-	}
 	err := fmt.Errorf("its model %q is an alias for %s, which is not under models.entries of the cluster %s; add it there, or fetch it with 'infersweep prepare'", d.Model.Ref, name, c.ID)
 	if near := diag.Nearest(name, c.Record.Models.Entries.Keys()); near != "" {
 		err = fmt.Errorf("%w; the nearest entry is %s", err, near)

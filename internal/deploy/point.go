@@ -31,7 +31,7 @@ func ForPoint(tree fs.FS, row plan.Row, conc int, options Options) (*Deployment,
 	candidates := recipe.Candidates(reference, options.Renames)
 	root, name := recipe.Locate(options.trees(tree), candidates)
 	if name == "" {
-		return nil, missing(tree, row, "recipe", reference, candidates, "if it is in srt-slurm, add a checkout of that with --recipe-root")
+		return nil, missing(tree, row, "recipe", reference, candidates, "if it is in srt-slurm, fetch it with 'infersweep prepare', or add a checkout with --recipe-root")
 	}
 	if path.Dir(name) == recipe.LLMDDir {
 		return forScript(tree, row, options)

@@ -12,8 +12,8 @@ const (
 	dynamoRepository = "https://github.com/ai-dynamo/dynamo.git"
 	// pipInstall also works where the image's Python is marked as the system's.
 	pipInstall = "PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --quiet"
-	// nvidiaIndex carries Dynamo's nightly builds.
-	nvidiaIndex = "https://pypi.nvidia.com"
+	// DynamoIndex carries Dynamo's nightly builds.
+	DynamoIndex = "https://pypi.nvidia.com"
 )
 
 func (s Setup) lacksFolder(site Site) bool {
@@ -48,9 +48,9 @@ func (i Install) command(cache string) string {
 	case i.Commit != "":
 		install = i.build(cache)
 	case i.Wheel != "":
-		install = fmt.Sprintf("%s --pre --no-deps --find-links %s --extra-index-url %s %s", pipInstall, Quote(cache), nvidiaIndex, packages)
+		install = fmt.Sprintf("%s --pre --no-deps --find-links %s --extra-index-url %s %s", pipInstall, Quote(cache), DynamoIndex, packages)
 	default:
-		install = fmt.Sprintf("%s --extra-index-url %s %s", pipInstall, nvidiaIndex, packages)
+		install = fmt.Sprintf("%s --extra-index-url %s %s", pipInstall, DynamoIndex, packages)
 	}
 	return "bash -ec " + Quote(fmt.Sprintf(once, Quote(version+i.Commit), install))
 }

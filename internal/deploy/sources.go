@@ -34,7 +34,7 @@ func (b *builder) prepareSetup(tree fs.FS) {
 			return
 		}
 	}
-	b.lacks(b.recipe.At("setup_script"), "put it in configs/, or add a checkout of srt-slurm with --recipe-root", "the setup script %s is not found", script)
+	b.lacks(b.recipe.At("setup_script"), "put it in configs/, fetch srt-slurm's with 'infersweep prepare', or add a checkout with --recipe-root", "the setup script %s is not found", script)
 }
 
 func (o Options) trees(catalog fs.FS) []fs.FS { return append([]fs.FS{catalog}, o.Roots...) }

@@ -13,13 +13,13 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Pins is the record of what has been fetched for one store. The zero value has nothing.
+// Pins is the record of what has been fetched for one store.
 type Pins struct {
 	dir string
 
 	Recipes  []Checkout        `json:"recipes,omitempty"`  // searched in this order
 	Images   map[string]string `json:"images,omitempty"`   // name to digest
-	Models   map[string]Model  `json:"models,omitempty"`   // by hub id
+	Models   map[string]string `json:"models,omitempty"`   // hub id to revision
 	Programs map[string]string `json:"programs,omitempty"` // "ARCH/NAME" to the SHA-256 of the archive that it came from
 	Wheels   map[string]string `json:"wheels,omitempty"`   // file name to SHA-256
 }
@@ -31,19 +31,14 @@ type Checkout struct {
 	Commit     string `json:"commit"`
 }
 
-// Model is one revision of a model on the hub.
-type Model struct {
-	Revision string `json:"revision"`
-}
-
 // Load reads the pins of the store in a folder.
 func Load(store string) (*Pins, error) {
 	dir, err := filepath.Abs(filepath.Join(store, "prepared"))
 	if err != nil {
 		return nil, err
 	}
-	p := &Pins{dir: dir, Images: map[string]string{}, Models: map[string]Model{}, Programs: map[string]string{}, Wheels: map[string]string{}}
-	data, err := os.ReadFile(p.File())
+	p := &Pins{dir: dir, Images: map[string]string{}, Models: map[string]string{}, Programs: map[string]string{}, Wheels: map[string]string{}}
+	data, err := os.ReadFile(p.file())
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, nil
 	}
@@ -51,13 +46,12 @@ func Load(store string) (*Pins, error) {
 		err = json.Unmarshal(data, p)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p.File(), err)
+		return nil, fmt.Errorf("%s: %w", p.file(), err)
 	}
 	return p, nil
 }
 
-// File is where the pins are kept.
-func (p *Pins) File() string { return filepath.Join(p.dir, "pins.json") }
+func (p *Pins) file() string { return filepath.Join(p.dir, "pins.json") }
 
 // Save writes the pins whole or not at all.
 func (p *Pins) Save() error {
@@ -68,7 +62,7 @@ func (p *Pins) Save() error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(p.File(), append(data, '\n'), 0o666, renameio.WithTempDir(p.dir))
+	return renameio.WriteFile(p.file(), append(data, '\n'), 0o666, renameio.WithTempDir(p.dir))
 }
 
 // RecipeRoots lists the folders of the pinned checkouts.

@@ -95,15 +95,15 @@ func (p Place) fillLaunch(spec *job.Spec) (err error) {
 // pinnedModel finds the revision that prepare fetched, for a model that the cluster does not keep itself.
 func (p Place) pinnedModel(d *deploy.Deployment) (dir, revision string, err error) {
 	id := p.HubModel(d)
-	pin, found := p.Pins.Models[id]
-	if !found || p.Record.Scheduler == cluster.Kubernetes {
+	revision, found := p.Pins.Models[id]
+	if !found || !p.SharesHubCache(d) {
 		return "", "", nil
 	}
-	dir = hub.SnapshotDir(p.HubCache(d), id, pin.Revision)
+	dir = hub.SnapshotDir(p.HubCache(d), id, revision)
 	if _, err := os.Stat(dir); err != nil {
-		return "", "", fmt.Errorf("%s is pinned at %.12s, which is not in the cache; run 'infersweep prepare' for this cluster: %w", id, pin.Revision, err)
+		return "", "", fmt.Errorf("%s is pinned at %.12s, which is not in the cache; run 'infersweep prepare' for this cluster: %w", id, revision, err)
 	}
-	return dir, pin.Revision, nil
+	return dir, revision, nil
 }
 
 // Stage does the slow work that belongs on the submitting host. A Site's Run calls it before it submits.

@@ -38,6 +38,9 @@ type Squash struct {
 	Patience time.Duration `json:"patience_ns"` // with another holder of the lock
 }
 
+// Supplied reports whether somebody else makes the file.
+func (s *Squash) Supplied() bool { return s.Import == PreStaged || s.Import == Unchecked }
+
 // Source is what the runtime is given.
 func (i Image) Source() string {
 	if i.Squash != nil {

@@ -1,0 +1,52 @@
+package prepare
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"infersweep/internal/cluster"
+	"infersweep/internal/launch/container"
+)
+
+// image pins an image's digest, and fetches it where this host is the one to do that.
+func (p *Preparer) image(ctx context.Context, image container.Image, item *Item) (err error) {
+	runtime, squash := p.Cluster.Container.Runtime, image.Squash
+	if filepath.IsAbs(image.Name) || squash != nil && squash.Supplied() {
+		item.Left = "the cluster supplies " + image.Source()
+		return nil
+	}
+	if item.Pin = cmp.Or(container.ParseName(image.Name).Digest, p.pinned(p.Pins.Images, image.Name)); item.Pin == "" {
+		if item.Pin, err = digest(ctx, image.Name); err != nil {
+			return err
+		}
+	}
+	pinned, _ := cluster.Pinned(image, item.Pin)
+	if p.Cluster.Record.Scheduler == cluster.Local || squash != nil && squash.Import == container.OnSubmitHost {
+		if err := pinned.Fetch(ctx, runtime, p.Say); err != nil {
+			return err
+		}
+	} else if squash == nil || !exists(pinned.Source()) {
+		item.Left = "the nodes fetch it"
+	}
+	p.Pins.Images[image.Name] = item.Pin
+	return nil
+}
+
+// digest asks the registry, with Docker's or Podman's login if there is one.
+func digest(ctx context.Context, image string) (string, error) {
+	reference, err := name.ParseReference(strings.Replace(image, "#", "/", 1))
+	if err != nil {
+		return "", err
+	}
+	found, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err != nil {
+		return "", err
+	}
+	return found.Digest.String(), nil
+}
