@@ -119,9 +119,9 @@ func clusterTrial(cmd *cobra.Command, site sweep.Site, spec *job.Spec) (err erro
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
 	jobs := []*job.Spec{spec}
-	progress, stop := followRun(newStatusLine(cmd.ErrOrStderr()), jobs)
+	progress, stop := followRun(newStatusLine(cmd.ErrOrStderr()))
 	defer stop()
-	summary, err := sweep.Run(cmd.Context(), st, site, jobs, progress)
+	summary, err := sweep.Run(cmd.Context(), st, site, jobs, sweep.Options{Again: true}, progress)
 	if err == nil && summary.Points.Measured == 0 {
 		return failedf("the check did not pass; its files are in %s", summary.Dir)
 	}

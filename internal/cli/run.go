@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,9 @@ func newRun() *cobra.Command {
 		Short: "Sweep configs, or a server that is already up",
 		Long: `Start each config's servers, load them at each concurrency, store the results and
 print the curves. A KEY may be a glob; without one, every config runs. Points whose
-servers are identical share one. Ctrl-C stops everything and keeps the finished points.
+servers are identical share one. Ctrl-C stops everything and keeps the finished points;
+the same command then measures the rest. Points whose software and weights are pinned
+are reused from any earlier run, unless --again is given.
 
 An API key comes from OPENAI_API_KEY. The exit status is 1 if a point failed or the
 run was interrupted.`,
@@ -98,15 +101,19 @@ func runPlanFile(cmd *cobra.Command, cat *openedCatalog, name string) ([]plan.Ro
 type afterRun func([]curve.Curve) error
 
 func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []plan.Row, after afterRun) error {
-	planner := sweep.Planner{Catalog: cat.Catalog, Tree: cat.Tree, FreshServer: flags.freshServer || flags.profile}
-	var errs [3]error
+	planner := sweep.Planner{Catalog: cat.Catalog, Tree: cat.Tree, FreshServer: flags.freshServer || flags.profile, Canary: flags.options.Canary}
+	var errs [4]error
 	planner.Deploy, errs[0] = flags.deploy()
 	planner.Load, errs[1] = flags.loadOptions(cmd)
 	planner.Site, errs[2] = runSite(cmd, flags, cat)
+	planner.Experiment, errs[3] = flags.experiment()
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
 	jobs, findings := planner.Jobs(cmd.Context(), rows)
+	if flags.dryRun && len(jobs) > 0 {
+		return cmp.Or(runForecast(cmd, flags, jobs), warnOrFail(cmd, findings))
+	}
 	if err := warnOrFail(cmd, findings); err != nil {
 		return err
 	}
@@ -117,7 +124,7 @@ func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []pla
 }
 
 func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error {
-	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container", "profile"); err != nil {
+	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container", "profile", "image", "set", "unset", "baseline", "engine"); err != nil {
 		return err
 	}
 	if server.Hardware = strings.ToLower(flags.hardware); server.Hardware == "" || server.GPUs < 1 {
@@ -140,6 +147,9 @@ func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error 
 	if err != nil {
 		return err
 	}
+	if flags.dryRun {
+		return runForecast(cmd, flags, []*job.Spec{spec})
+	}
 	return runJobs(cmd, flags, sweep.Local{}, []*job.Spec{spec}, nil)
 }
 
@@ -149,8 +159,8 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 		return err
 	}
 	defer func() { err = errors.Join(err, st.Close()) }()
-	progress, stop := followRun(newStatusLine(cmd.ErrOrStderr()), jobs)
-	summary, err := sweep.Run(cmd.Context(), st, site, jobs, progress)
+	progress, stop := followRun(newStatusLine(cmd.ErrOrStderr()))
+	summary, err := sweep.Run(cmd.Context(), st, site, jobs, flags.options, progress)
 	stop()
 	if err != nil {
 		return err
@@ -174,7 +184,7 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 	case summary.Detached:
 		return failedf("detached; the jobs go on, and 'infersweep run --attach %s' follows them again", summary.Run)
 	case summary.Interrupted:
-		return failedf("interrupted; the %d finished points are stored", summary.Points.Measured)
+		return failedf("interrupted; the %d finished points are stored, and the same command measures the rest", summary.Points.Measured+summary.Points.Reused)
 	case summary.Points.Failed > 0:
 		return failedf("%d of %d points failed", summary.Points.Failed, summary.Points.Planned)
 	}
@@ -185,7 +195,7 @@ func printRun(w io.Writer, s sweep.Summary, curves []curve.Curve) error {
 	if err := chart.WriteText(w, curves); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(w, "\nRun %s: %d of %d points measured, %d failed; %d server starts, %.0f GPU-seconds.\nFiles: %s\n",
-		s.Run, s.Points.Measured, s.Points.Planned, s.Points.Failed, s.ServerStarts, s.GPUSeconds, s.Dir)
+	_, err := fmt.Fprintf(w, "\nRun %s: %d of %d points measured, %d reused, %d failed, %d skipped. Server starts: %d. GPU-seconds: %.0f.\nFiles: %s\n",
+		s.Run, s.Points.Measured, s.Points.Planned, s.Points.Reused, s.Points.Failed, s.Points.Skipped, s.ServerStarts, s.GPUSeconds, s.Dir)
 	return err
 }

@@ -11,6 +11,8 @@ import (
 	"infersweep/internal/sweep"
 )
 
+const mostRepeats = 100
+
 // runFlags are the flags that run and demo share.
 type runFlags struct {
 	format      *string
@@ -20,13 +22,22 @@ type runFlags struct {
 	warmups     int
 	freshServer bool
 	hardware    string
+	options     sweep.Options
+	dryRun      bool
+	experiment  func() (sweep.Experiment, error)
 	profile     bool
 	place       *placeFlags
 }
 
 func newRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{format: formatFlag(cmd, "text", "json"), deploy: deployFlags(cmd), place: newPlaceFlags(cmd)}
+	f.experiment = experimentFlags(cmd)
 	flags := cmd.Flags()
+	flags.BoolVar(&f.dryRun, "dry-run", false, "start nothing; print the servers, the points and the expected GPU-hours")
+	flags.BoolVar(&f.options.Again, "again", false, "measure every point anew, whatever the store holds")
+	flags.BoolVar(&f.options.Canary, "canary", false, "measure the lightest point first and alone, and nothing else if it fails")
+	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "once a point fails, stop those of the same lengths and kind")
+	flags.IntVar(&f.load.Repeat, "repeat", 1, "measure each point this many `times`, for a confidence interval")
 	listFlag(cmd, &f.conc, "conc", "only these concurrencies; with --base-url, the ones to measure (default there: 1 to 128, doubling)", commaInts)
 	flags.BoolVar(&f.freshServer, "fresh-server", false, "start a server for each point, and give every point the same seed")
 	flags.BoolVar(&f.profile, "profile", false, "collect the engine's traces at one --conc; such a point reaches no curve")
@@ -61,11 +72,13 @@ func (f *runFlags) loadOptions(cmd *cobra.Command) (sweep.LoadOptions, error) {
 	}
 	// A server that stays up may still have the last run's prompts in its cache.
 	if changed("base-url") && !changed("seed") {
-		options.Seed = rand.Uint32()
+		options.Seed, options.FreshSeed = rand.Uint32(), true
 	}
 	switch {
 	case changed("num-prompts-mult") && options.PromptsMult < 1:
 		return options, usagef("--num-prompts-mult must be 1 or more")
+	case options.Repeat < 1 || options.Repeat > mostRepeats:
+		return options, usagef("--repeat must be from 1 to %d", mostRepeats)
 	case f.warmups < 0:
 		return options, usagef("--num-warmup-mult must be 0 or more")
 	case changed("random-range-ratio") && !(options.RangeRatio > 0 && options.RangeRatio <= 1):

@@ -18,14 +18,14 @@ import (
 // runProgress tells the user how a sweep is going: a line for each point that
 // ends and, below those on a terminal, what every running job is doing.
 type runProgress struct {
-	status  *statusLine
-	began   time.Time
-	planned int
+	status *statusLine
+	began  time.Time
 
-	mu    sync.Mutex
-	ended int
-	doing map[string]activity // by job
-	said  map[string]bool     // notes and reasons, each of which is printed once
+	mu             sync.Mutex
+	planned, ended int
+	untried        int                 // of the ended points: reused or skipped
+	doing          map[string]activity // by job
+	said           map[string]bool     // notes and reasons, each of which is printed once
 }
 
 // activity is what one job is doing.
@@ -35,12 +35,16 @@ type activity struct {
 }
 
 // followRun returns a sweep's observer, and the function that ends its display.
-func followRun(status *statusLine, jobs []*job.Spec) (p *runProgress, stop func()) {
+func followRun(status *statusLine) (p *runProgress, stop func()) {
 	p = &runProgress{status: status, began: time.Now(), doing: map[string]activity{}, said: map[string]bool{}}
-	for _, spec := range jobs {
-		p.planned += len(spec.Points)
-	}
 	return p, status.repeat(time.Minute, p.lines)
+}
+
+// Planned implements sweep.Observer.
+func (p *runProgress) Planned(points int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.planned = points
 }
 
 // Happened implements sweep.Observer.
@@ -60,8 +64,11 @@ func (p *runProgress) Happened(spec *job.Spec, e job.Event) {
 		p.print(fmt.Sprintf("%s: ready after %.1f s", spec.Name, e.Seconds))
 	case job.Loading:
 		p.doing[spec.Name] = loading(spec.Points[e.Point], e.Progress)
-	case job.Note:
+	case job.Note, job.Retrying:
 		p.once(e.Text)
+	case job.Skipped:
+		p.untried++
+		p.print(p.end(spec.Points[e.Point].Labels) + "skipped: " + e.Text)
 	case job.Committed, job.Released:
 		delete(p.doing, spec.Name)
 	}
@@ -80,18 +87,17 @@ func loading(point job.Point, progress bench.Progress) activity {
 }
 
 // Stored implements sweep.Observer.
-func (p *runProgress) Stored(spec *job.Spec, _ job.Point, r result.Result) {
+func (p *runProgress) Stored(r result.Result) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.ended++
-	line := fmt.Sprintf("[%d/%d] %s %s conc %d: ", p.ended, p.planned, cmp.Or(r.Config, r.Model), r.Topology, r.Conc)
+	line := p.end(r.Labels)
 	if r.Status != result.OK {
 		reason := r.Reason
-		if p.said[spec.Name+reason] {
+		if p.said[reason] {
 			reason = "for the same reason"
 		}
-		p.said[spec.Name+r.Reason] = true
-		p.print(line + string(r.Status) + ": " + reason)
+		p.said[r.Reason] = true
+		p.print(line + strings.TrimSuffix(fmt.Sprintf("%s (%s)", r.Status, r.Blame), " ()") + ": " + reason)
 		return
 	}
 	var figures []string
@@ -110,7 +116,24 @@ func (p *runProgress) Stored(spec *job.Spec, _ job.Point, r result.Result) {
 			figures = append(figures, mark.String())
 		}
 	}
+	if r.Reused.From != "" {
+		p.untried++
+		figures = append(figures, "reused from "+r.End.Local().Format("2006-01-02 15:04"))
+	}
 	p.print(line + strings.Join(figures, ", "))
+}
+
+// end counts a point that has ended, and returns the start of its line.
+func (p *runProgress) end(l result.Labels) string {
+	p.ended++
+	line := fmt.Sprintf("[%d/%d] %s %s conc %d", p.ended, p.planned, cmp.Or(l.Config, l.Model), l.Topology, l.Conc)
+	if l.Repeat > 0 {
+		line += fmt.Sprintf(", repeat %d", l.Repeat+1)
+	}
+	if l.Experiment != "" {
+		line += " (" + l.Experiment + ")"
+	}
+	return line + ": "
 }
 
 func (p *runProgress) once(text string) {
@@ -138,8 +161,8 @@ func (p *runProgress) lines() []string {
 	}
 	elapsed := time.Since(p.began)
 	lines[0] = fmt.Sprintf("%d of %d points done in %v", p.ended, p.planned, elapsed.Round(time.Second))
-	if done >= 0.5 {
-		left := time.Duration(float64(elapsed) * (float64(p.planned) - done) / done)
+	if worked := done - float64(p.untried); worked >= 0.5 {
+		left := time.Duration(float64(elapsed) * (float64(p.planned) - done) / worked)
 		lines[0] += fmt.Sprintf(", about %v left", left.Round(time.Second))
 	}
 	return lines[:min(len(lines), 1+mostJobs)]

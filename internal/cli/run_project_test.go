@@ -90,12 +90,14 @@ func (p runProject) run(status int, flags []string, texts ...string) (summary sw
 
 // frontierCurve is a curve as other programs read it.
 type frontierCurve struct {
-	Model, Hardware string
-	Simulated       bool
-	Points          []struct {
+	Model, Hardware, Experiment string
+	Simulated                   bool
+	Points                      []struct {
 		Conc     int
 		X, Y     float64
 		Frontier bool
+		Repeats  int
+		YError   float64 `json:"y_error_95"`
 	}
 }
 

@@ -3,8 +3,17 @@ package deploy
 import (
 	"time"
 
+	"infersweep/internal/plan"
 	"infersweep/internal/recipe"
 )
+
+// Labelled is all that can be known of a row's deployment without its recipe: enough for a Rehearsal.
+func Labelled(row plan.Row) *Deployment {
+	return &Deployment{
+		Name: row.ExpName, Recipe: row.Recipe(), Workers: labelledWorkers(row), ServedModel: row.Model,
+		Benchmark: Benchmark{RangeRatio: 0.8}, Sources: map[string]string{"recipe": row.Recipe()},
+	}
+}
 
 // Rehearsal returns a stand-in for the deployment that needs no GPU, image or
 // weights: one simulated server of a tiny model, counted as the same workers.

@@ -29,6 +29,9 @@ const (
 // Estimate is a generous guess at how long the job takes.
 func (s *Spec) Estimate() time.Duration {
 	total := setUpTime + s.Deployment.Gate.Budget
+	if s.Baseline != nil {
+		total *= 2
+	}
 	for _, p := range s.Points {
 		if total += p.estimate(); s.Deployment.Script != nil {
 			total += scriptStartTime

@@ -27,6 +27,8 @@ const (
 	Ready     Kind = "ready"     // after Seconds
 	Loading   Kind = "loading"   // Point has got as far as Progress
 	Committed Kind = "committed" // Point's folder is whole
+	Skipped   Kind = "skipped"   // Point will not be measured; Text says why
+	Retrying  Kind = "retrying"  // after the fault of the infrastructure in Text
 	Released  Kind = "released"  // the GPUs, after Seconds
 	Note      Kind = "note"      // Text is for the user
 	Ended     Kind = "ended"     // only from Serve; Text is Run's error, if any

@@ -30,14 +30,14 @@ func RunSubmitter(ctx context.Context, spec *Spec, nodes launch.Nodes, emit func
 
 // runScript measures the job's next point, which is all that one run of a script does.
 func (j *job) runScript(ctx context.Context, logs string) error {
-	running := ctx
+	running, on, began := ctx, j.current(), time.Now()
 	if j.follow != nil {
 		// Stopped between its sbatch and the id, it would leave a job that nobody knows of.
 		var cancel context.CancelFunc
 		running, cancel = context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 		defer cancel()
 	}
-	server, outcome, err := launch.RunScript(running, j.Deployment, j.nodes, j.options(), logs)
+	server, outcome, err := launch.RunScript(running, on.Deployment, j.nodes, j.options(), logs)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (j *job) runScript(ctx context.Context, logs string) error {
 	if j.follow != nil {
 		t.noteCommands(server)
 		raw, err = j.awaitSubmitted(ctx, outcome, point)
-	} else if err = t.describe(j.Spec, server); err == nil {
+	} else if err = t.describe(on, server); err == nil {
 		raw, err = j.scriptResult(outcome, logs, point)
 	}
 	if err != nil {
@@ -59,7 +59,8 @@ func (j *job) runScript(ctx context.Context, logs string) error {
 		return err
 	}
 	t.annotate(&r, result.Command{})
-	markForeign(&r, raw, "InferenceX's client, run by "+j.Deployment.Script.Path)
+	markForeign(&r, raw, "InferenceX's client, run by "+on.Deployment.Script.Path)
+	r.Took = time.Since(began).Seconds()
 	if traces := filepath.Join(logs, deploy.TraceFolder); point.Load.Profile {
 		if len(launch.Stamp(traces)) == 0 {
 			return outcome.Fault("left no trace in " + traces)
@@ -76,7 +77,7 @@ func (j *job) runScript(ctx context.Context, logs string) error {
 }
 
 func (j *job) scriptResult(outcome launch.Outcome, logs string, point Point) (*result.Bench, error) {
-	pattern, workspace := j.Deployment.Script.Result, filepath.Join(logs, launch.Workspace)
+	pattern, workspace := j.current().Deployment.Script.Result, filepath.Join(logs, launch.Workspace)
 	files := slices.DeleteFunc(outcome.Files(), func(file string) bool {
 		matched, _ := path.Match(pattern, strings.TrimPrefix(file, workspace+"/")) // the pattern is valid
 		return !matched

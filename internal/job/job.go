@@ -18,9 +18,10 @@ import (
 const deathNotice = 2 * time.Second
 
 // Run measures the job's points in order. A point that fails is written as
-// failed and the rest go on, on a new server if the old one died. An error means
-// that the remaining points were not tried: ctx ended, a server would not
-// start, or files could not be written. emit may be called from any goroutine.
+// failed and the rest go on, on a new server if the old one died, except those
+// that are sure to run out of memory too. An error means that the remaining points
+// were not tried: ctx ended, a server would not start, a machine failed, or files
+// could not be written. emit may be called from any goroutine.
 func Run(ctx context.Context, spec *Spec, nodes launch.Nodes, emit func(Event)) error {
 	j := job{Spec: spec, nodes: nodes, emit: emit}
 	for j.next < len(spec.Points) {
@@ -33,49 +34,61 @@ func Run(ctx context.Context, spec *Spec, nodes launch.Nodes, emit func(Event)) 
 
 type job struct {
 	*Spec
-	nodes  launch.Nodes
-	emit   func(Event)
-	next   int // the first point that is not written yet
-	starts int
-	follow Follow // for a script that submits
-	pace   pace
+	nodes     launch.Nodes
+	emit      func(Event)
+	next      int // the first point that is not written yet
+	starts    int
+	follow    Follow // for a script that submits
+	pace      pace
+	overloads []result.Result
 }
 
 // serve measures points on one server for as long as it lives.
 func (j *job) serve(ctx context.Context) error {
 	began := time.Now()
 	defer func() { j.emit(Event{Kind: Released, Seconds: time.Since(began).Seconds()}) }()
-	if j.Deployment == nil {
+	first, on := j.Points[j.next], j.current()
+	if on.Deployment == nil {
 		return j.measureAll(ctx, ctx, &target{url: j.BaseURL, hardware: j.Hardware})
 	}
 
-	if err := j.pace.admit(ctx, j.nodes, j.Points[j.next]); err != nil {
+	if err := j.pace.admit(ctx, j.nodes, first); err != nil {
 		return err
 	}
 	logs := j.nextLogs()
 	j.emit(Event{Kind: Starting, Text: logs})
-	if j.Deployment.Script != nil {
+	if on.Deployment.Script != nil {
 		return j.runScript(ctx, logs)
 	}
-	t := &target{model: j.Deployment.ServedModel, direct: true}
-	server, err := launch.Start(ctx, j.Deployment, j.nodes, j.options(), logs, func(ctx context.Context, url string) error {
+	t := &target{model: on.Deployment.ServedModel, direct: true}
+	finishBuilding := buildAhead(ctx, on, j.Points[j.next:])
+	server, err := launch.Start(ctx, on.Deployment, j.nodes, j.options(), logs, func(ctx context.Context, url string) error {
 		t.url = url
-		return t.prove(ctx, j.Points[j.next].Load.Chat)
+		return t.prove(ctx, first.Load.Chat)
 	})
+	t.ahead, t.startup = finishBuilding(), time.Since(began).Seconds()
+	defer func() {
+		for _, unused := range t.ahead {
+			unused.Close()
+		}
+	}()
 	if err != nil {
 		return err
 	}
 	defer server.Stop()
-	if err := cmp.Or(t.describe(j.Spec, server), server.SaveMetrics(ctx, logs)); err != nil {
+	if err := cmp.Or(t.describe(on, server), server.SaveMetrics(ctx, logs)); err != nil {
 		return err
 	}
-	j.emit(Event{Kind: Ready, Seconds: time.Since(began).Seconds()})
+	j.emit(Event{Kind: Ready, Seconds: t.startup})
 	return j.measureAll(ctx, server.Life(), t)
 }
 
-// options are the job's Launch, with its remarks turned into events.
+// current is the part of the job that the next point runs on.
+func (j *job) current() *Spec { return j.For(j.Points[j.next]) }
+
+// options are the current Launch, with its remarks turned into events.
 func (j *job) options() launch.Options {
-	options := j.Launch
+	options := j.current().Launch
 	options.Say = func(text string) { j.emit(Event{Kind: Note, Text: text}) }
 	return options
 }
@@ -91,52 +104,80 @@ func (j *job) nextLogs() string {
 	}
 }
 
-// measureAll works through the points until life, which ends with ctx or with the server.
+// measureAll works through one server's points until life, which ends with ctx or with that server.
 func (j *job) measureAll(ctx, life context.Context, t *target) error {
-	for j.next < len(j.Points) {
-		point := j.Points[j.next]
-		point.Labels.Hardware = t.hardware
-		if err := j.pace.admit(ctx, j.nodes, point); err != nil {
-			return err
-		}
-		began := time.Now()
-		raw, client, err := t.measure(life, point, func(e Event) {
-			e.Point = j.next
-			j.emit(e)
-		})
-		if raw == nil && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		var r result.Result
-		if err == nil {
-			r, err = result.New(point.Labels, raw)
-		}
+	for on := j.current(); j.next < len(j.Points) && j.current() == on; {
+		r, err := j.measureNext(ctx, life, t)
 		if err != nil {
-			r = result.NewFailed(point.Labels, err.Error())
-		}
-		if fault := t.death(life, r.Status != result.OK); fault != nil {
-			r.Status, r.Reason = result.Failed, fault.Error()
-		}
-		t.annotate(&r, client)
-		markForeign(&r, raw, "the recipe's own command")
-		markProfiled(&r, t.traces)
-		j.trace(&r, point)
-		if t.launched != nil {
-			if err := t.launched.SaveMetrics(life, j.PointDir(point)); err != nil {
-				return err
-			}
-		}
-		if err := result.WritePoint(j.PointDir(point), r, raw); err != nil {
 			return err
 		}
 		j.emit(Event{Kind: Committed, Point: j.next})
-		j.next++
-		j.pace = paceOf(point, time.Since(began))
+		if j.next++; r.Blame == result.BlameOverload {
+			j.overloads = append(j.overloads, r)
+		}
+		j.skipOverloading()
 		if life.Err() != nil {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}
 	}
 	return nil
+}
+
+// measureNext measures the next point and writes it, unless ctx or the machine
+// cut it short before there was anything to keep.
+func (j *job) measureNext(ctx, life context.Context, t *target) (r result.Result, err error) {
+	point := j.Points[j.next]
+	point.Labels.Hardware = t.hardware
+	if err := j.pace.admit(ctx, j.nodes, point); err != nil {
+		return r, err
+	}
+	began := time.Now()
+	raw, client, err := t.measure(life, point, func(e Event) {
+		e.Point = j.next
+		j.emit(e)
+	})
+	took := time.Since(began)
+	if raw == nil && ctx.Err() != nil {
+		return r, ctx.Err()
+	}
+	if err == nil {
+		r, err = result.New(point.Labels, raw)
+	}
+	if err != nil {
+		r = result.NewFailed(point.Labels, err.Error())
+	}
+	switch fault := t.death(life, r.Status != result.OK); {
+	case fault != nil && fault.Infrastructure:
+		return r, fault
+	case fault != nil && fault.OutOfMemory:
+		r.Status, r.Reason, r.Blame = result.Failed, fault.Error(), result.BlameOverload
+	case fault != nil:
+		r.Status, r.Reason, r.Blame = result.Failed, fault.Error(), result.BlameRecipe
+	case r.Status == result.Failed:
+		r.Blame = result.BlameRecipe
+	}
+	r.Took, j.pace = took.Seconds(), paceOf(point, took)
+	t.annotate(&r, client)
+	markForeign(&r, raw, "the recipe's own command")
+	markProfiled(&r, t.traces)
+	j.trace(&r, point)
+	if t.launched != nil {
+		if err := t.launched.SaveMetrics(life, j.PointDir(point)); err != nil {
+			return r, err
+		}
+	}
+	return r, result.WritePoint(j.PointDir(point), r, raw)
+}
+
+// skipOverloading passes over the next points for as long as they ask more of their server than it has already failed at.
+func (j *job) skipOverloading() {
+	for ; j.next < len(j.Points); j.next++ {
+		why := j.Overloading(j.overloads, j.Points[j.next])
+		if why == "" {
+			return
+		}
+		j.emit(Event{Kind: Skipped, Point: j.next, Text: why})
+	}
 }
 
 // death returns the fault that ended the server, if one has. With suspect it

@@ -31,7 +31,7 @@ func (t *target) measure(ctx context.Context, p Point, emit func(Event)) (*resul
 	config := t.config(p)
 	config.Log = notes(emit)
 	emit(Event{Kind: Loading})
-	prepared, err := t.prepare(ctx, &config)
+	prepared, err := t.prepare(ctx, p, &config)
 	if err != nil {
 		return nil, benchCommand(config), err
 	}
@@ -71,7 +71,11 @@ func (t *target) config(p Point) bench.Config {
 
 // prepare builds the prompts. A server that somebody else started may serve
 // its model under any name, so its own tokenizer comes before files of that name.
-func (t *target) prepare(ctx context.Context, config *bench.Config) (*bench.Point, error) {
+func (t *target) prepare(ctx context.Context, p Point, config *bench.Config) (*bench.Point, error) {
+	if ready, found := t.ahead[p.Name]; found && ready.tokenizer == config.Tokenizer {
+		delete(t.ahead, p.Name)
+		return ready.Point, ready.Aim(config.Server, config.Log)
+	}
 	if t.launched == nil && config.Tokenizer == "" {
 		config.Tokenizer = bench.TokenizerServer
 		if prepared, err := bench.Prepare(ctx, *config); !errors.Is(err, tokenizer.ErrNoEndpoint) {

@@ -4,9 +4,6 @@
 package job
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 
 	"infersweep/internal/deploy"
@@ -32,6 +29,11 @@ type Spec struct {
 	ImageDigest   string `json:"image_digest,omitempty"`
 	ModelRevision string `json:"model_revision,omitempty"`
 
+	// Basis is the part of its points' identities that they share. Seal sets it.
+	Basis string `json:"basis"`
+	// Baseline is the unchanged config of an experiment, to start on the same nodes. It has no points of its own.
+	Baseline *Spec `json:"baseline,omitempty"`
+
 	Points []Point `json:"points"`
 }
 
@@ -41,6 +43,8 @@ type Point struct {
 	Labels result.Labels `json:"labels"`
 	Lineup []string      `json:"lineup,omitempty"` // see result.Provenance
 	Load   Load          `json:"load"`
+	// OnBaseline says that the point runs on the job's Baseline.
+	OnBaseline bool `json:"on_baseline,omitempty"`
 	// CommandEnv is the environment of Load.Command.
 	CommandEnv map[string]deploy.Text `json:"command_env,omitempty"`
 }
@@ -56,6 +60,8 @@ type Load struct {
 	RangeRatio   float64 `json:"range_ratio"`
 	Rate         float64 `json:"rate,omitempty"` // requests per second; 0: the closed loop
 	Seed         uint32  `json:"seed"`
+	// FreshSeed says that the seed was drawn for this run, and any other would do.
+	FreshSeed bool `json:"fresh_seed,omitempty"`
 	// Command is a recipe's own benchmark, which sends the load in place of the built-in client.
 	Command string `json:"command,omitempty"`
 	Profile bool   `json:"profile,omitempty"`
@@ -67,28 +73,10 @@ func (s *Spec) PointDir(p Point) string { return filepath.Join(s.Dir, p.Name) }
 // GPUs counts the GPUs that the job holds.
 func (s *Spec) GPUs() int { return s.Points[0].Labels.Topology.GPUs() }
 
-// Failed is the result of a point that could not be measured.
-func (s *Spec) Failed(p Point, reason string) result.Result {
-	r := result.NewFailed(p.Labels, reason)
-	s.trace(&r, p)
-	return r
-}
-
-// trace records what a result was measured on.
-func (s *Spec) trace(r *result.Result, p Point) {
-	r.Lineup = p.Lineup
-	if s.Deployment == nil {
-		return
+// For returns the part of the job that says which server a point runs on.
+func (s *Spec) For(p Point) *Spec {
+	if p.OnBaseline && s.Baseline != nil {
+		return s.Baseline
 	}
-	r.Deployment = s.Deployment.Identity()
-	r.Container, r.ImageDigest, r.ModelRevision = string(s.Launch.Container.Runtime), s.ImageDigest, s.ModelRevision
-	r.DPLaunchMode, r.ForcedAcceptance = s.Deployment.DPLaunchMode, s.Deployment.AcceptanceLength
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(struct { // plain data always encodes
-		Deployment, Cluster, Hardware string
-		ISL, OSL, Conc                int
-		Load                          Load
-		CommandEnv                    map[string]deploy.Text `json:",omitempty"`
-	}{r.Deployment, r.Cluster, r.Hardware, r.ISL, r.OSL, r.Conc, p.Load, p.CommandEnv})
-	r.Point = fmt.Sprintf("p1-%x", hash.Sum(nil)[:16])
+	return s
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"infersweep/internal/bench"
@@ -27,7 +28,9 @@ type target struct {
 	hardware  string
 	tokenizer string // the best for this server, where that is known
 	commands  []result.Command
-	traces    string // the folder, once it has been profiled
+	ahead     map[string]built // prompts by point
+	startup   float64          // seconds
+	traces    string           // the folder, once it has been profiled
 }
 
 // Reach says how the load client gets to a server that somebody else runs.
@@ -66,16 +69,14 @@ func (t *target) describe(spec *Spec, server *launch.Server) (err error) {
 	if spec.Deployment.Engine == recipe.Sim {
 		t.chip = cmp.Or(t.chip, recipe.Sim) // a router in between may drop the simulator's header
 	}
-	weights := spec.Launch.Weights(spec.Deployment)
-	info, statErr := os.Stat(weights)
-	switch {
+	switch own := tokenizerOf(spec); {
 	case t.chip != "":
 		t.hardware, t.tokenizer = t.chip, bench.TokenizerBuiltin
 		return nil
 	case spec.Deployment.Engine == recipe.LlamaCpp:
-		t.tokenizer = bench.TokenizerServer // the vocabulary is inside the GGUF file
-	case statErr == nil && info.IsDir():
-		t.tokenizer = weights
+		t.tokenizer = bench.TokenizerServer
+	case len(t.ahead) > 0 || filepath.IsAbs(own):
+		t.tokenizer = own
 	}
 	var gpus []string
 	for _, host := range server.Hosts {

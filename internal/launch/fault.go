@@ -18,6 +18,7 @@ type Fault struct {
 	Tail    string // the end of that log
 	// Infrastructure says that the machine is to blame, not the recipe.
 	Infrastructure bool
+	OutOfMemory    bool
 }
 
 func (f *Fault) Error() string {
@@ -40,7 +41,7 @@ func (s *Server) fault(w *watched, reason string) *Fault {
 	if w.announces && !arrived(w.log) {
 		f.Reason, f.Infrastructure = "could not start its container, and "+reason, true
 	}
-	f.Infrastructure = f.Infrastructure || strings.Contains(strings.ToLower(f.Tail), "no space left on device")
+	f.diagnose()
 	return f
 }
 
@@ -58,16 +59,20 @@ func arrived(log string) bool {
 // Tail returns the last lines of a log, or nothing if it cannot be read.
 func Tail(path string) string {
 	const maxBytes, maxLines = 8 << 10, 20
+	// Progress bars redraw themselves after a carriage return.
+	lines := strings.FieldsFunc(lastBytes(path, maxBytes), func(r rune) bool { return r == '\n' || r == '\r' })
+	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
+}
+
+func lastBytes(path string, most int64) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	_, _ = file.Seek(-maxBytes, io.SeekEnd) // a shorter file is read from its start
+	_, _ = file.Seek(-most, io.SeekEnd) // a shorter file is read from its start
 	text, _ := io.ReadAll(file)
-	// Progress bars redraw themselves after a carriage return.
-	lines := strings.FieldsFunc(strings.ToValidUTF8(string(text), ""), func(r rune) bool { return r == '\n' || r == '\r' })
-	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
+	return strings.ToValidUTF8(string(text), "")
 }
 
 // redact hides the values of secret variables and flags, which engines sometimes print.

@@ -32,9 +32,10 @@ type Run struct {
 	ID    string // the start in UTC to the millisecond, so ids sort by time
 	Dir   string // absolute; the run's files go here
 	store *Store
+	claim *os.File
 }
 
-// Begin starts a run of the user's own and makes its folder.
+// Begin starts a run of the user's own, makes its folder and claims it.
 func (s *Store) Begin(ctx context.Context) (*Run, error) {
 	run, err := s.begin(ctx, time.Now().UTC())
 	if err != nil {
@@ -62,6 +63,10 @@ func (s *Store) begin(ctx context.Context, now time.Time) (*Run, error) {
 		}
 	}
 	if err != nil {
+		return nil, err
+	}
+	// Before the run can be seen, or another process could take it for a dead one.
+	if err := run.lock(); err != nil {
 		return nil, err
 	}
 	_, err = s.db.ExecContext(ctx, `INSERT INTO runs (id, origin, state, host, pid, started) VALUES (?, ?, ?, ?, ?, ?)`,

@@ -1,12 +1,12 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,6 +33,7 @@ type agenda struct {
 	Work   string      `json:"work"` // equal for runs that measure the same points
 	Site   *Slurm      `json:"site"`
 	Jobs   []*job.Spec `json:"jobs"`
+	Reused []reused    `json:"reused"`
 }
 
 // Attach returns the site and jobs with which Run takes over the unfinished run
@@ -70,35 +71,37 @@ func findRun(ctx context.Context, st *store.Store, wanted func(*store.Run, agend
 	return nil, agenda{}, err
 }
 
-// begin opens the run for a sweep, and claims it. On Slurm that is an unfinished
-// run of the same work if there is one, since its jobs may be running or done.
-func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec) (*store.Run, io.Closer, error) {
-	var run *store.Run
-	var err error
-	cluster, lasting := site.(*Slurm)
-	work := workOf(jobs)
-	if lasting {
-		run, _, err = findRun(ctx, st, func(run *store.Run, a agenda) bool {
-			return run.ID == cluster.attach || cluster.attach == "" && a.Work == work
+// begin opens the run for a sweep, claims it, and returns what it has to do. On
+// Slurm that is an unfinished run of the same work if there is one, since its
+// jobs may be running or done.
+func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, options Options) (*store.Run, agenda, error) {
+	a := agenda{Format: agendaFormat, Work: workOf(jobs)}
+	a.Site, _ = site.(*Slurm)
+	if a.Site != nil {
+		run, earlier, err := findRun(ctx, st, func(run *store.Run, other agenda) bool {
+			return run.ID == a.Site.attach || a.Site.attach == "" && other.Work == a.Work
 		})
-		if err == nil {
-			err = cluster.install(st.Dir(), jobs)
+		if run != nil {
+			return run, earlier, run.Claim(ctx)
+		}
+		if err = cmp.Or(err, a.Site.install(st.Dir(), jobs)); err != nil {
+			return nil, a, err
 		}
 	}
-	if run == nil && err == nil {
-		run, err = st.Begin(ctx)
+	err := recoverRuns(ctx, st)
+	if err == nil {
+		a.Jobs, a.Reused, err = split(ctx, st, jobs, options.Again)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, a, err
 	}
-	claim, err := run.Claim(ctx)
-	if err != nil || !lasting {
-		return run, claim, err
+	run, err := st.Begin(ctx)
+	if err == nil && a.Site != nil {
+		if err = writeJSON(filepath.Join(run.Dir, agendaFile), a); err != nil {
+			run.Release()
+		}
 	}
-	if err := writeJSON(filepath.Join(run.Dir, agendaFile), agenda{agendaFormat, work, cluster, jobs}); err != nil {
-		return nil, nil, errors.Join(err, claim.Close())
-	}
-	return run, claim, nil
+	return run, a, err
 }
 
 // detached reports whether the sweep has let go of jobs that go on without it.

@@ -34,6 +34,9 @@ type Planner struct {
 	Load    LoadOptions
 	// FreshServer gives each point a server of its own and the same seed, as InferenceX does.
 	FreshServer bool
+	Experiment  Experiment
+	// Canary puts the point first that is likeliest to fail cheaply.
+	Canary bool
 
 	findings diag.List
 	lineups  map[string][]string
@@ -53,42 +56,98 @@ func (p *Planner) Jobs(ctx context.Context, rows []plan.Row) ([]*job.Spec, diag.
 		return cmp.Compare(policy.Score(b, plan.Occasion{}), policy.Score(a, plan.Occasion{}))
 	})
 
-	var jobs []*job.Spec
+	rows = slices.DeleteFunc(rows, p.skip)
+	if i := plan.Canary(rows, p.Catalog.Stage); p.Canary && i > 0 {
+		rows = slices.Concat(rows[i:i+1], rows[:i], rows[i+1:])
+	}
+	jobs := p.group(rows)
+	for _, spec := range jobs {
+		p.admit(ctx, spec)
+	}
+	return jobs, p.findings
+}
+
+// group gives each point to the job of its deployment, lightest load first, so
+// that a server that is overloaded has measured all that it can.
+func (p *Planner) group(rows []plan.Row) (jobs []*job.Spec) {
 	byServer := map[string]*job.Spec{}
+	points := map[*job.Spec][]job.Point{}
 	planned := map[result.Labels]bool{}
-	for _, row := range slices.DeleteFunc(rows, p.skip) {
+	for _, row := range rows {
 		for _, conc := range row.Conc {
-			d, err := p.deployment(row, conc)
-			if err = cmp.Or(err, load.CheckOpenFiles(conc)); err != nil {
+			spec, own, err := p.alone(row, conc)
+			if err != nil {
 				p.refuse(row, err)
 				continue
 			}
-			if d.Benchmark.Replays() {
+			if spec.Deployment.Benchmark.Replays() {
 				p.report(row, diag.Warning, RuleSkipped, "its benchmark command replays agent traces, which are not measured")
 				continue
 			}
-			point := p.point(row, conc, d)
-			if planned[point.Labels] {
+			if planned[own[0].Labels] {
 				continue
 			}
-			planned[point.Labels] = true
-			spec := byServer[d.Identity()]
-			if spec == nil || p.FreshServer {
-				spec = &job.Spec{Name: jobName(len(jobs)+1, cmp.Or(row.Key, row.ExpName)), Deployment: d, Row: row}
-				byServer[d.Identity()], jobs = spec, append(jobs, spec)
+			planned[own[0].Labels] = true
+			server := spec.Deployment.Identity()
+			if spec.Baseline != nil {
+				server += spec.Baseline.Deployment.Identity()
 			}
-			addPoint(spec, point)
+			if byServer[server] == nil || p.FreshServer {
+				spec.Name = jobName(len(jobs)+1, cmp.Or(row.Key, row.ExpName))
+				byServer[server], jobs = spec, append(jobs, spec)
+			}
+			points[byServer[server]] = append(points[byServer[server]], own...)
 		}
 	}
 	for _, spec := range jobs {
-		if err := p.Site.Admit(ctx, spec); err != nil {
-			p.refuse(spec.Row, err)
-		}
-		for _, note := range spec.Deployment.Notes {
-			p.report(spec.Row, diag.Note, "deployment", note)
+		slices.SortStableFunc(points[spec], func(a, b job.Point) int {
+			x, y := a.Labels, b.Labels
+			return cmp.Or(cmp.Compare(x.Experiment, y.Experiment), x.ISL-y.ISL, x.OSL-y.OSL, x.Conc-y.Conc)
+		})
+		for _, point := range points[spec] {
+			p.Load.addRepeats(spec, point, !p.FreshServer)
 		}
 	}
-	return jobs, p.findings
+	return jobs
+}
+
+// alone returns the job that one point would have to itself, and the point with that of its baseline, if any.
+func (p *Planner) alone(row plan.Row, conc int) (*job.Spec, []job.Point, error) {
+	d, err := p.deployment(row, conc, p.Experiment)
+	if err = cmp.Or(err, load.CheckOpenFiles(conc)); err != nil {
+		return nil, nil, err
+	}
+	spec, points := &job.Spec{Deployment: d, Row: p.Experiment.row(row)}, []job.Point{p.point(row, conc, d, p.Experiment)}
+	if !p.Experiment.Baseline {
+		return spec, points, nil
+	}
+	unchanged := Experiment{Rehearse: p.Experiment.Rehearse}
+	if d, err = p.deployment(row, conc, unchanged); err != nil {
+		return nil, nil, err
+	}
+	spec.Baseline = &job.Spec{Deployment: d, Row: row}
+	baseline := p.point(row, conc, d, unchanged)
+	baseline.OnBaseline = true
+	return spec, append(points, baseline), nil
+}
+
+func (p *Planner) admit(ctx context.Context, spec *job.Spec) {
+	for _, part := range []*job.Spec{spec.Baseline, spec} {
+		if part == nil {
+			continue
+		}
+		// A site sizes a job by its points, and a baseline has none of its own.
+		own := part.Points
+		part.Name, part.Points = spec.Name, spec.Points
+		if err := p.Site.Admit(ctx, part); err != nil {
+			p.refuse(part.Row, err)
+		}
+		part.Points = own
+		part.Seal(machine(p.Site, part))
+		for _, note := range part.Deployment.Notes {
+			p.report(part.Row, diag.Note, "deployment", note)
+		}
+	}
 }
 
 // skip notes and reports the rows that measure something other than fixed-length throughput.
@@ -101,17 +160,12 @@ func (p *Planner) skip(row plan.Row) bool {
 	return row.Agentic() || row.EvalOnly
 }
 
-func (p *Planner) deployment(row plan.Row, conc int) (*deploy.Deployment, error) {
-	row.RunEval = false // or a script would run one
-	return deploy.ForPoint(p.Tree, row, conc, p.Site.DeployOptions(p.Deploy.On(&p.Catalog.Runners, row.Runner)))
-}
-
-func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment) job.Point {
+func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment, e Experiment) job.Point {
 	labels := result.Labels{
 		Config: row.Key, Variant: d.Recipe, Model: row.Model, ModelPrefix: row.ModelPrefix,
 		Framework: row.Framework, Precision: row.Precision, SpecDecoding: row.SpecDecoding,
 		Image: d.Image, Fingerprint: row.Fingerprint, KVTransfer: row.KVP2PTransfer,
-		ISL: row.ISL, OSL: row.OSL, Conc: conc, Topology: topology(row, d),
+		ISL: row.ISL, OSL: row.OSL, Conc: conc, Topology: topology(row, d), Experiment: e.String(),
 	}
 	if row.Router != nil {
 		labels.Router = result.Router{Name: row.Router.Name, Version: row.Router.Version}
@@ -120,13 +174,10 @@ func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment) job.Point 
 	sent := p.Load.apply(loadShape{b.PromptsMult, b.WarmupMult, b.RangeRatio}, &labels)
 	sent.Rate, sent.ChatTemplate = b.Rate, b.ChatTemplate
 	sent.DeepSeekV4 = b.TokenizerMode == "deepseek_v4" || strings.Contains(strings.ToLower(b.Tokenizer), "deepseekv4")
-	if !p.FreshServer {
-		sent.Seed = ownSeed(sent.Seed, labels)
-	}
 	if b.Type == "custom" {
 		sent.Command = b.Command
 	}
-	return job.Point{Labels: labels, Lineup: p.lineup(row), Load: sent, CommandEnv: b.Env}
+	return job.Point{Labels: labels, Lineup: p.lineup(row, e), Load: sent, CommandEnv: b.Env}
 }
 
 // topology counts what the deployment starts, whatever the row claims.
@@ -145,8 +196,8 @@ func topology(row plan.Row, d *deploy.Deployment) result.Topology {
 
 // lineup lists the deployments that the row's config has at its lengths,
 // whichever of them this run measures.
-func (p *Planner) lineup(row plan.Row) []string {
-	key := row.Key + " " + row.Bucket()
+func (p *Planner) lineup(row plan.Row, e Experiment) []string {
+	key := row.Key + " " + row.Bucket() + " " + e.String()
 	if lineup, known := p.lineups[key]; known || row.Key == "" {
 		return lineup
 	}
@@ -157,7 +208,7 @@ func (p *Planner) lineup(row plan.Row) []string {
 			continue
 		}
 		for _, conc := range sibling.Conc {
-			if d, err := p.deployment(sibling, conc); err == nil {
+			if d, err := p.deployment(sibling, conc, e); err == nil {
 				lineup = append(lineup, d.Identity())
 			}
 		}

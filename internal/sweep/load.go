@@ -18,6 +18,8 @@ type LoadOptions struct {
 	WarmupMult  *int // likewise
 	RangeRatio  float64
 	Seed        uint32
+	FreshSeed   bool // Seed was drawn for this run
+	Repeat      int  // measurements of each point; 0 is 1
 }
 
 // loadShape is the part of a load that a recipe decides.
@@ -37,7 +39,7 @@ func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 		labels.Load = fmt.Sprintf("range ratio %g", chosen.rangeRatio)
 	}
 	return job.Load{
-		Chat: o.Chat, Tokenizer: o.Tokenizer, RangeRatio: chosen.rangeRatio, Seed: o.Seed,
+		Chat: o.Chat, Tokenizer: o.Tokenizer, RangeRatio: chosen.rangeRatio, Seed: o.Seed, FreshSeed: o.FreshSeed,
 		Prompts: chosen.promptsMult * labels.Conc, Warmups: chosen.warmupMult * labels.Conc,
 	}
 }
@@ -45,7 +47,18 @@ func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 // ownSeed gives a point prompts of its own, the same in every run, so that it
 // gains nothing from what earlier points left in the server's prefix cache.
 func ownSeed(base uint32, l result.Labels) uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.Config, l.Variant, l.ISL, l.OSL, l.Conc))
+	return crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.Config, l.Variant, l.ISL, l.OSL, l.Conc, l.Repeat))
+}
+
+// addRepeats appends each measurement of a point. With ownSeeds, which points
+// need that share a server, each has prompts of its own.
+func (o LoadOptions) addRepeats(spec *job.Spec, point job.Point, ownSeeds bool) {
+	for point.Labels.Repeat = 0; point.Labels.Repeat < max(o.Repeat, 1); point.Labels.Repeat++ {
+		if ownSeeds || point.Labels.Repeat > 0 {
+			point.Load.Seed = ownSeed(o.Seed, point.Labels)
+		}
+		addPoint(spec, point)
+	}
 }
 
 // addPoint names a point within its job and appends it.

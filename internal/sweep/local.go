@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,9 @@ func (Local) Width() int { return 1 }
 
 // Run implements Site.
 func (l Local) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) error {
-	return job.Run(ctx, spec, launch.Local{Self: l.Self}, emit)
+	return retrying(ctx, spec, emit, func(rest *job.Spec, emit func(job.Event)) error {
+		return job.Run(ctx, rest, launch.Local{Self: l.Self}, emit)
+	})
 }
 
 // Admit implements Site.
@@ -94,4 +97,26 @@ func nearestFile(path string) string {
 		return fmt.Sprintf("; did you mean %q?", near)
 	}
 	return ""
+}
+
+// machine describes what a local job runs on beyond its cluster's name: the
+// computer, and the size and date of the programs and weights on it.
+func machine(site Site, spec *job.Spec) string {
+	if _, local := site.(Local); !local {
+		return ""
+	}
+	host, _ := os.Hostname() // without one, the files still tell much
+	files := []string{spec.Launch.Weights(spec.Deployment)}
+	if bound, err := spec.Deployment.Sample(""); err == nil && !spec.Launch.Container.Runtime.Wraps() {
+		for _, c := range bound.Commands {
+			program, _ := exec.LookPath(c.Argv[0])
+			files = append(files, cmp.Or(program, filepath.Join(spec.Launch.Root, c.Argv[0])))
+		}
+	}
+	for _, file := range files {
+		if info, err := os.Stat(file); err == nil && !info.IsDir() {
+			host += fmt.Sprint(" ", info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return host
 }

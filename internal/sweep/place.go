@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"infersweep/internal/cluster"
 	"infersweep/internal/deploy"
@@ -108,7 +110,11 @@ func (p Place) pinnedModel(d *deploy.Deployment) (dir, revision string, err erro
 
 // Stage does the slow work that belongs on the submitting host. A Site's Run calls it before it submits.
 func (Place) Stage(ctx context.Context, spec *job.Spec, emit func(job.Event)) error {
-	for _, image := range spec.Launch.Images {
+	images := slices.Collect(maps.Values(spec.Launch.Images))
+	if spec.Baseline != nil {
+		images = slices.AppendSeq(images, maps.Values(spec.Baseline.Launch.Images))
+	}
+	for _, image := range images {
 		if image.Squash != nil && image.Squash.Import == container.OnSubmitHost {
 			if err := image.Fetch(ctx, container.Pyxis, func(text string) { emit(job.Event{Kind: job.Note, Text: text}) }); err != nil {
 				return err

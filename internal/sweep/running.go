@@ -51,9 +51,9 @@ func (r Running) Job(ctx context.Context, options LoadOptions) (*job.Spec, error
 			ISL: r.ISL, OSL: r.OSL, Conc: conc, Topology: result.Topology{Prefill: result.Role{GPUs: r.GPUs}},
 		}
 		sent := options.apply(standardShape, &labels)
-		sent.Seed = ownSeed(sent.Seed, labels)
-		addPoint(spec, job.Point{Labels: labels, Load: sent})
+		options.addRepeats(spec, job.Point{Labels: labels, Load: sent}, true)
 	}
+	spec.Seal("")
 	return spec, nil
 }
 

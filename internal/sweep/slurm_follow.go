@@ -167,6 +167,9 @@ func (f *follower) take(e job.Event) {
 		f.confirm()
 	case job.Released:
 		f.serving, f.released = false, f.released+e.Seconds
+	case job.Skipped:
+		f.confirm()
+		f.done = append(f.done, e.Point)
 	case job.Ended:
 		f.end = &e
 		return

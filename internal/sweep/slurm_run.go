@@ -86,7 +86,11 @@ func (s *Slurm) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) e
 		if len(setbacks) == mostSetbacks {
 			return errors.Join(setbacks...)
 		}
-		emit(job.Event{Kind: job.Note, Text: fmt.Sprintf("%s: %v; submitting the remaining points again", spec.Name, v.err)})
+		kind := job.Retrying
+		if v.outOfTime {
+			kind = job.Note
+		}
+		emit(job.Event{Kind: kind, Text: fmt.Sprintf("%s: %v; submitting the remaining points again", spec.Name, v.err)})
 	}
 }
 

@@ -62,7 +62,7 @@ func (f *follower) judgeEnd() verdict {
 }
 
 func infrastructure(blamed []string, format string, args ...any) verdict {
-	return verdict{err: fmt.Errorf("infrastructure: "+format, args...), again: true, blamed: blamed}
+	return verdict{err: fmt.Errorf("%w: %s", job.ErrInfrastructure, fmt.Sprintf(format, args...)), again: true, blamed: blamed}
 }
 
 func (f *follower) lastLines() string {

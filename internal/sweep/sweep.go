@@ -5,8 +5,8 @@ package sweep
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io/fs"
+	"encoding/json"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -34,9 +34,11 @@ type Site interface {
 
 // Observer follows a sweep. Its methods are never called at the same time.
 type Observer interface {
+	// Planned is called first, with the number of points.
+	Planned(points int)
 	Happened(spec *job.Spec, event job.Event)
-	// Stored is called once for each point that ends, however it ends.
-	Stored(spec *job.Spec, point job.Point, r result.Result)
+	// Stored is called once for each point that ends, measured, failed or reused.
+	Stored(r result.Result)
 }
 
 // Summary is what a run came to.
@@ -48,6 +50,8 @@ type Summary struct {
 		Measured int `json:"measured"`
 		Reused   int `json:"reused"`
 		Failed   int `json:"failed"`
+		// Skipped points were not tried, because of another's failure.
+		Skipped int `json:"skipped"`
 	} `json:"points"`
 	ServerStarts int `json:"server_starts"`
 	// GPUSeconds counts each GPU from its server's start to its end.
@@ -57,128 +61,93 @@ type Summary struct {
 	Detached bool `json:"detached,omitempty"`
 }
 
+// Options steer a run.
+type Options struct {
+	// Again measures every point, whatever the store holds.
+	Again bool
+	// Canary holds all else back until the first point has passed, and ends the run if it fails.
+	Canary bool
+	// FailFast stops the jobs of a failed point's bucket: its lengths, on one node or on several.
+	FailFast bool
+}
+
 // Run runs jobs that site has admitted, in order, as one run of the store. A
 // failed point is no error: it is stored as such, and counted. If ctx ends, the
 // jobs are stopped and the points that had finished are kept.
-func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, observer Observer) (Summary, error) {
-	run, claim, err := begin(ctx, st, site, jobs)
+func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, options Options, observer Observer) (Summary, error) {
+	run, a, err := begin(ctx, st, site, jobs, options)
 	if err != nil {
 		return Summary{}, err
 	}
-	defer claim.Close()
+	defer run.Release()
 	s := &sweep{run: run, site: site, observer: observer, summary: Summary{Run: run.ID, Dir: run.Dir}}
-	for _, spec := range jobs {
-		spec.Dir = filepath.Join(run.Dir, spec.Name)
-		s.summary.Points.Planned += len(spec.Points)
+	if err = s.open(ctx, a); err == nil {
+		err = s.runAll(ctx, a.Jobs, options)
 	}
-	group, going := errgroup.WithContext(ctx)
-	group.SetLimit(site.Width())
-	for _, spec := range jobs {
-		group.Go(func() (err error) {
-			if going.Err() == nil {
-				err = s.follow(going, spec)
-			}
-			return err
-		})
-	}
-	err = group.Wait()
 	if s.summary.Detached = detached(ctx, site); s.summary.Detached {
 		return s.summary, err // the run stays open
 	}
 
 	state, points := store.Done, s.summary.Points
-	switch s.summary.Interrupted = ctx.Err() != nil && points.Measured+points.Failed < points.Planned; {
-	case s.summary.Interrupted:
+	s.summary.Interrupted = ctx.Err() != nil && points.Measured+points.Reused+points.Failed+points.Skipped < points.Planned
+	switch {
+	case s.summary.Interrupted || err != nil:
 		state = store.Interrupted
-	case err != nil || points.Failed > 0:
+	case points.Failed > 0:
 		state = store.Failed
 	}
-	return s.summary, errors.Join(err, run.Finish(ctx, state))
+	return s.summary, cmp.Or(err, run.Finish(ctx, state), writeRunStats(ctx, st, run))
 }
 
 type sweep struct {
 	run  *store.Run
 	site Site
 
-	mu       sync.Mutex
-	observer Observer
-	summary  Summary
+	mu        sync.Mutex
+	observer  Observer
+	summary   Summary
+	guard     *guard
+	overloads []result.Result
 }
 
-// follow runs one job and stores each of its points. Its error is the store's:
-// there is no use in measuring what cannot be kept.
-func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	var storeErr error
-	taken := make([]bool, len(spec.Points))
-	jobErr := s.site.Run(running, spec, func(e job.Event) {
+// open counts the agenda's points, and takes over those that need no measuring.
+func (s *sweep) open(ctx context.Context, a agenda) error {
+	s.summary.Points.Planned, s.summary.Points.Reused = len(a.Reused), len(a.Reused)
+	for _, spec := range a.Jobs {
+		spec.Dir = filepath.Join(s.run.Dir, spec.Name)
+		s.summary.Points.Planned += len(spec.Points)
+	}
+	s.observer.Planned(s.summary.Points.Planned)
+	for _, earlier := range a.Reused {
+		if err := s.run.Add(ctx, earlier.Dir, earlier.Result); err != nil {
+			return err
+		}
+		s.observer.Stored(earlier.Result)
+	}
+	return nil
+}
+
+func (s *sweep) runAll(ctx context.Context, jobs []*job.Spec, options Options) error {
+	group, going := errgroup.WithContext(ctx)
+	group.SetLimit(s.site.Width())
+	s.guard = newGuard(going, options)
+	defer s.guard.close()
+	for _, spec := range jobs {
 		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.count(spec, e)
-		// Another node's file may not be visible yet; it is then taken at the end.
-		if e.Kind == job.Committed && !taken[e.Point] && storeErr == nil {
-			if taken[e.Point], storeErr = s.take(ctx, spec, spec.Points[e.Point]); storeErr != nil {
-				stop()
-			}
-		}
-	})
-
-	if errors.Is(jobErr, ErrHangUp) {
-		return storeErr
+		allowed := s.guard.contextOf(spec)
+		s.mu.Unlock()
+		group.Go(func() error { return s.follow(allowed, spec) })
+		s.guard.awaitCanary()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, point := range spec.Points {
-		if storeErr == nil && !taken[i] {
-			storeErr = s.settle(ctx, spec, point, jobErr)
-		}
-	}
-	return storeErr
+	return group.Wait()
 }
 
-func (s *sweep) count(spec *job.Spec, e job.Event) {
-	switch e.Kind {
-	case job.Starting:
-		s.summary.ServerStarts++
-	case job.Released:
-		s.summary.GPUSeconds += e.Seconds * float64(spec.GPUs())
-	}
-	s.observer.Happened(spec, e)
-}
-
-// settle stores a point that its job, now over, did not announce: from its files
-// if they are whole, and else as failed, unless the run was interrupted.
-func (s *sweep) settle(ctx context.Context, spec *job.Spec, point job.Point, jobErr error) error {
-	if found, err := s.take(ctx, spec, point); found || err != nil || ctx.Err() != nil {
-		return err
-	}
-	reason := cmp.Or(jobErr, errors.New("the job ended without a result"))
-	if err := result.WritePoint(spec.PointDir(point), spec.Failed(point, reason.Error()), nil); err != nil {
-		return err
-	}
-	_, err := s.take(ctx, spec, point)
-	return err
-}
-
-// take stores a point from its folder, and reports whether one was committed there.
-func (s *sweep) take(ctx context.Context, spec *job.Spec, point job.Point) (bool, error) {
-	r, err := result.ReadPoint(spec.PointDir(point))
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	if err == nil {
-		err = s.run.Add(ctx, spec.PointDir(point), r)
-	}
+// writeRunStats writes the run's success rates as upstream's run_stats.json.
+func writeRunStats(ctx context.Context, st *store.Store, run *store.Run) error {
+	rates, err := st.SuccessRates(context.WithoutCancel(ctx), run.ID)
 	if err != nil {
-		return false, err
+		return err
 	}
-	switch r.Status {
-	case result.OK, result.Profiled:
-		s.summary.Points.Measured++
-	case result.Failed:
-		s.summary.Points.Failed++
-	}
-	s.observer.Stored(spec, point, r)
-	return true, nil
+	data, _ := json.Marshal(rates) // plain data always encodes
+	return os.WriteFile(filepath.Join(run.Dir, "run_stats.json"), append(data, '\n'), 0o666)
 }

@@ -38,7 +38,7 @@ func TrialRow(rows []plan.Row, runners *catalog.Runners, id string) plan.Row {
 // Trial returns one tiny job, admitted by the site, that uses the cluster as the
 // row's deployment would. With nodes at 0 it takes two, if the deployment has several.
 func (p *Planner) Trial(ctx context.Context, row plan.Row, nodes, gpusPerNode int) (*job.Spec, error) {
-	d, err := p.deployment(row, row.Conc[0])
+	d, err := p.deployment(row, row.Conc[0], p.Experiment)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,74 @@
+package sweep
+
+import (
+	"context"
+	"fmt"
+
+	"infersweep/internal/job"
+	"infersweep/internal/result"
+)
+
+// halt is the cause with which a guard stops jobs.
+type halt string
+
+func (h halt) Error() string { return string(h) }
+
+// bucket is what fail-fast stops together.
+type bucket struct {
+	multinode bool
+	isl, osl  int
+}
+
+func bucketOf(l result.Labels) bucket { return bucket{l.Topology.Multinode, l.ISL, l.OSL} }
+
+// guard stops the jobs that a failure has made pointless.
+type guard struct {
+	options    Options
+	all        context.Context
+	stopAll    context.CancelCauseFunc
+	buckets    map[bucket]context.Context
+	stopBucket map[bucket]context.CancelCauseFunc
+	sung       chan struct{} // closed once the canary has passed, or where there is none
+}
+
+func newGuard(ctx context.Context, options Options) *guard {
+	g := &guard{options: options, buckets: map[bucket]context.Context{}, stopBucket: map[bucket]context.CancelCauseFunc{}, sung: make(chan struct{})}
+	g.all, g.stopAll = context.WithCancelCause(ctx)
+	if !options.Canary {
+		close(g.sung)
+	}
+	return g
+}
+
+func (g *guard) close() { g.stopAll(nil) }
+
+// contextOf is the context in which a job may run.
+func (g *guard) contextOf(spec *job.Spec) context.Context {
+	b := bucketOf(spec.Points[0].Labels)
+	if g.buckets[b] == nil {
+		g.buckets[b], g.stopBucket[b] = context.WithCancelCause(g.all)
+	}
+	return g.buckets[b]
+}
+
+// awaitCanary returns once the run's first point has ended, if that is its canary.
+func (g *guard) awaitCanary() {
+	select {
+	case <-g.sung:
+	case <-g.all.Done():
+	}
+}
+
+// learn hears of each point that ends. Overload stops no bucket: it is the end of a curve, not a fault of the change.
+func (g *guard) learn(r result.Result) {
+	failed := r.Status == result.Failed
+	if g.options.Canary {
+		if g.options.Canary = false; failed {
+			g.stopAll(halt("the canary failed"))
+		}
+		close(g.sung)
+	}
+	if stop := g.stopBucket[bucketOf(r.Labels)]; stop != nil && failed && g.options.FailFast && r.Blame != result.BlameOverload {
+		stop(halt(fmt.Sprintf("--fail-fast, after the failure of %s at concurrency %d", r.Topology, r.Conc)))
+	}
+}
