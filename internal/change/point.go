@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"infersweep/internal/catalog"
 	"infersweep/internal/diag"
@@ -80,16 +81,16 @@ func describe(job plan.Row) string {
 }
 
 func layout(p catalog.Parallelism) string {
-	text := fmt.Sprintf("tp%d", p.TP)
+	words := []string{fmt.Sprint("tp", p.TP)}
 	for i, size := range []int{p.PP, p.EP, p.DCPSize, p.PCPSize} {
 		if size > 1 {
-			text += fmt.Sprintf(" %s%d", []string{"pp", "ep", "dcp", "pcp"}[i], size)
+			words = append(words, fmt.Sprint([]string{"pp", "ep", "dcp", "pcp"}[i], size))
 		}
 	}
 	if p.DPAttn {
-		text += " dp-attn"
+		words = append(words, "dp-attn")
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 func (u *unit) point(status Status) Point {

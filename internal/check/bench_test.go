@@ -19,7 +19,7 @@ func BenchmarkCheck(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		Run(revisions, 0)
+		b.ReportMetric(float64(len(Run(revisions, 0))), "findings")
 		revisions.Close()
 	}
 }

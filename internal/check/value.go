@@ -43,7 +43,12 @@ func settingValues(row *reach.Row, names ...string) (values []value) {
 
 func scriptValues(script *reach.Source, names ...string) (values []value) {
 	for _, name := range names {
+		followed := map[string]bool{}
 		for _, word := range script.Settings(name) {
+			if followed[word.Text] && strings.HasPrefix(word.Text, "$") {
+				continue
+			}
+			followed[word.Text] = true
 			literals, complete := script.Literals(word)
 			for _, literal := range literals {
 				values = append(values, value{name, literal.Text, diag.Pos{File: script.Path, Line: literal.Line}})

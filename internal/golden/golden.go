@@ -19,6 +19,15 @@ import (
 // Dir is the curves' folder in a catalog's tree.
 const Dir = "golden_al_distribution"
 
+// DirIn returns Dir, or its place in a tree of the newer layout.
+func DirIn(fsys fs.FS) string {
+	const newer = "infx/" + Dir
+	if _, err := fs.Stat(fsys, newer); err == nil {
+		return newer
+	}
+	return Dir
+}
+
 // Curve is one thinking mode of one file.
 type Curve struct {
 	File    string
@@ -30,9 +39,10 @@ type Curve struct {
 // within a file. Its files are named <prefix>_*.yaml or <prefix>-*.yaml; having
 // none is no fault.
 func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
-	entries, err := fs.ReadDir(fsys, Dir)
+	dir := DirIn(fsys)
+	entries, err := fs.ReadDir(fsys, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, yamldoc.Unreadable(Dir, err)
+		return nil, yamldoc.Unreadable(dir, err)
 	}
 	var curves []Curve
 	var findings diag.List
@@ -41,7 +51,7 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 		if path.Ext(name) != ".yaml" || !strings.HasPrefix(name, prefix+"_") && !strings.HasPrefix(name, prefix+"-") {
 			continue
 		}
-		file := path.Join(Dir, name)
+		file := path.Join(dir, name)
 		root, faults := yamldoc.Read(fsys, file, diag.Error)
 		findings = append(findings, faults...)
 		if root == nil {
@@ -58,9 +68,9 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 	return curves, findings
 }
 
-// withoutNotes drops the keys, such as _metadata, that name no checkpoint.
+// withoutNotes drops the keys that say where a curve came from.
 func withoutNotes(root *yamldoc.Node) *yamldoc.Node {
-	return root.Without(slices.DeleteFunc(root.Keys(), func(key string) bool { return !strings.HasPrefix(key, "_") })...)
+	return root.Without("_metadata", "collection", "source_run")
 }
 
 // Values returns the distinct acceptance lengths, in rising order, that the

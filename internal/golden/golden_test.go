@@ -22,6 +22,10 @@ func TestLoadTakesEveryModeOfAModelsFiles(t *testing.T) {
 	if len(findings) != 1 || findings[0].Pos.String() != Dir+"/lynx-draft.yaml:2" {
 		t.Errorf("findings: %v", findings)
 	}
+	newer := fstest.MapFS{"infx/" + Dir + "/lynx_mtp.yaml": {Data: []byte("source_run: 7\nlynx: {thinking_on: {1: 1.5}}\n")}}
+	if curves, findings := Load(newer, "lynx"); len(curves) != 1 || findings != nil {
+		t.Errorf("in the newer layout: %v, %v", curves, findings)
+	}
 	if curves, findings := Load(fstest.MapFS{}, "lynx"); curves != nil || findings != nil {
 		t.Errorf("without the folder: %v, %v", curves, findings)
 	}
