@@ -67,6 +67,7 @@ func TestWholeTree(t *testing.T) {
 		{"a patch that a waiver names", []edit{{agentic, "", "git apply x.diff\n"}, {"docs/waiver/7.md", "", "See [it](../../" + agentic + ")."}}, ""},
 		{"a patch in a recipe's command", []edit{{agents, "bash replay.sh", "patch -p1 < x.diff"}}, "engine-patch"},
 		{"a lowered head that does not draft", []edit{{split, "backend:", "environment: { SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE: 1 }\nbackend:"}}, ""},
+		{"a table with pasted spaces", []edit{{"MODELS.md", "Active scenarios", "Active\u00a0scenarios"}, {"MODELS.md", "Agentic coding", "None"}}, "deprecated-model deprecated-model"},
 		{"a deprecated folder", []edit{{"benchmarks/multi_node/srt-slurm-recipes/deprecated/x.yaml", "", "{"}}, ""},
 		{"a link out of the tree", []edit{{agenticIn + "one.sh", "", "-> ../../../../x"}, {agentic, "", "bash one.sh\n"}}, "script-syntax"},
 		{"faults in three files", []edit{{split, "name: split", "name: ["}, {runners, "", "extra: 1\n"}, {agentic, "2.70", "2.71"}}, "yaml-syntax golden-al-mismatch schema"},

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"io/fs"
 	"maps"
 	"slices"
@@ -35,6 +36,9 @@ func (s *scope) loadFindings() (found []finding) {
 			key = ""
 		}
 		add(key, f)
+	}
+	if _, err := s.Files.Text(modelsFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		add("", yamldoc.Unreadable(modelsFile, err)[0])
 	}
 	for _, c := range s.configs {
 		for _, f := range c.Findings {

@@ -18,7 +18,7 @@ type modelTable struct{ active map[string]string }
 
 // readModels returns nil if the tree has no such table.
 func readModels(files *reach.Files) *modelTable {
-	text, _ := files.Text(modelsFile) // the file is optional
+	text, _ := files.Text(modelsFile) // it is optional, and loading reports one that cannot be read
 	var table *modelTable
 	prefixColumn, activeColumn := -1, -1
 	for line := range strings.Lines(text) {
@@ -48,7 +48,7 @@ func tableCells(line string) []string {
 	}
 	cells := strings.Split(strings.TrimPrefix(line, "|"), "|")
 	for i, cell := range cells {
-		cells[i] = strings.TrimSpace(cell)
+		cells[i] = strings.Join(strings.Fields(cell), " ")
 	}
 	return cells
 }

@@ -77,7 +77,8 @@ func (f *Files) Lines(name string) []string {
 }
 
 func decode(data []byte) string {
-	return strings.ReplaceAll(string(yamldoc.Text(data)), "\r\n", "\n")
+	text := strings.ReplaceAll(string(yamldoc.Text(data)), "\r\n", "\n")
+	return strings.ReplaceAll(text, "\r", "\n")
 }
 
 // Parsed returns what parse makes of a file. A file that another revision holds
