@@ -26,7 +26,7 @@ type outcome struct {
 	stdout, stderr string
 }
 
-func invoke(t *testing.T, args ...string) outcome {
+func invoke(t testing.TB, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	status := Run(t.Context(), args, &stdout, &stderr)
@@ -35,7 +35,7 @@ func invoke(t *testing.T, args ...string) outcome {
 
 // expect stops the test unless the command exited with status and wrote each
 // of texts to standard error.
-func (o outcome) expect(t *testing.T, status int, texts ...string) outcome {
+func (o outcome) expect(t testing.TB, status int, texts ...string) outcome {
 	t.Helper()
 	if o.status != status {
 		t.Fatalf("exit status %d, want %d\nstdout: %s\nstderr: %s", o.status, status, o.stdout, o.stderr)

@@ -24,13 +24,13 @@ import (
 
 // runProject is a catalog with one config, "one", and a store beside it.
 type runProject struct {
-	*testing.T
+	testing.TB
 	root, store string
 }
 
 // newRunProject writes a project whose config has the given model, recipe and
 // concurrencies. In the recipe, SELF stands for the infersweep binary.
-func newRunProject(t *testing.T, model, recipe, concs string) runProject {
+func newRunProject(t testing.TB, model, recipe, concs string) runProject {
 	t.Helper()
 	p := runProject{t, t.TempDir(), t.TempDir()}
 	framework := "sim"
@@ -83,7 +83,7 @@ func (p runProject) args(args ...string) []string {
 // run runs the project, checks its exit status and messages, and returns its summary.
 func (p runProject) run(status int, flags []string, texts ...string) (summary sweep.Summary) {
 	p.Helper()
-	out := invoke(p.T, p.args(append([]string{"run", "--format", "json"}, flags...)...)...).expect(p.T, status, texts...)
+	out := invoke(p.TB, p.args(append([]string{"run", "--format", "json"}, flags...)...)...).expect(p.TB, status, texts...)
 	planDecode(p, strings.NewReader(out.stdout), &summary)
 	return summary
 }
@@ -103,7 +103,7 @@ type frontierCurve struct {
 
 func (p runProject) curves() (curves []frontierCurve) {
 	p.Helper()
-	planDecode(p, strings.NewReader(invoke(p.T, p.args("frontier", "--format", "json")...).expect(p.T, exitDone).stdout), &curves)
+	planDecode(p, strings.NewReader(invoke(p.TB, p.args("frontier", "--format", "json")...).expect(p.TB, exitDone).stdout), &curves)
 	return curves
 }
 

@@ -11,7 +11,7 @@ import (
 func Labelled(row plan.Row) *Deployment {
 	return &Deployment{
 		Name: row.ExpName, Recipe: row.Recipe(), Workers: labelledWorkers(row), ServedModel: row.Model,
-		Benchmark: Benchmark{RangeRatio: 0.8}, Sources: map[string]string{"recipe": row.Recipe()},
+		Benchmark: Benchmark{RangeRatio: 0.8}, Sources: map[string]string{"row": row.Curve()},
 	}
 }
 

@@ -56,9 +56,18 @@ func OpenExisting(ctx context.Context, dir string) (*Store, error) {
 func open(ctx context.Context, dir string, shared func(dir string) (bool, error)) (*Store, error) {
 	s := new(Store)
 	if err := s.connect(ctx, dir, shared); err != nil {
-		return nil, errors.Join(fmt.Errorf("store %s: %w", dir, err), s.Close())
+		return nil, errors.Join(fmt.Errorf("store %s: %w", dir, whyNotWritten(dir, err)), s.Close())
 	}
 	return s, nil
+}
+
+// whyNotWritten adds the cause that SQLite leaves out of some of its I/O errors.
+func whyNotWritten(dir string, err error) error {
+	var disk unix.Statfs_t
+	if unix.Statfs(dir, &disk) == nil && disk.Blocks > 0 && disk.Bavail == 0 {
+		return fmt.Errorf("the disk is full: %w", err)
+	}
+	return err
 }
 
 func (s *Store) connect(ctx context.Context, dir string, isShared func(string) (bool, error)) (err error) {

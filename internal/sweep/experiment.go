@@ -49,8 +49,8 @@ func (p *Planner) deployment(row plan.Row, conc int, e Experiment) (*deploy.Depl
 		return deploy.ForPoint(p.Tree, e.row(row), conc, p.Site.DeployOptions(options))
 	}
 	d, err := deploy.ForPoint(p.Tree, e.row(row), conc, options)
-	if findings, ok := errors.AsType[diag.List](err); ok && findings[0].Rule == "recipe-missing" {
-		p.report(row, diag.Warning, findings[0].Rule, "a recipe is not at hand, so the rehearsal goes by the entry alone")
+	if findings, ok := errors.AsType[diag.List](err); ok && (findings[0].Rule == "recipe-missing" || findings[0].Rule == "script-missing") {
+		p.report(row, diag.Warning, findings[0].Rule, "a recipe or script is not at hand, so the rehearsal goes by the entry alone")
 		d, err = deploy.Labelled(row), nil
 	}
 	if err != nil {
