@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 
 	"infersweep/internal/load"
 	"infersweep/internal/workload"
@@ -33,6 +34,8 @@ func Prepare(ctx context.Context, config Config) (*Point, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Reading and encoding a large vocabulary is the peak of the process's memory.
+	defer debug.SetGCPercent(debug.SetGCPercent(50))
 	p := &Point{config: config, client: client}
 	if err := p.prepare(ctx); err != nil {
 		client.Close()
