@@ -13,9 +13,11 @@ import (
 
 // Main runs the process's command line and returns its exit status. Ctrl-C, a
 // TERM or a closed terminal cancels the command's context, so it can clean up.
+// A second Ctrl-C ends the process at once.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
 	ctx = untilHangUp(ctx)
 	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 }
