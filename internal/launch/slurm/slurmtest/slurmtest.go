@@ -131,7 +131,7 @@ func (c *Cluster) ExpectIdle(tb testing.TB) {
 	Await(tb, func() string {
 		for _, p := range c.Processes() {
 			program, _, _ := strings.Cut(p.Line, " ")
-			if !slices.Contains([]string{"munged", "slurmctld", "slurmctld:", "slurmd"}, program) && !strings.Contains(p.Line, "cluster.sh") {
+			if !slices.Contains([]string{"munged", "slurmctld", "slurmd"}, program) && !strings.Contains(p.Line, "slurmscriptd") && !strings.Contains(p.Line, "cluster.sh") {
 				return "a process is left: " + p.Line
 			}
 			const listening = " 0A "
