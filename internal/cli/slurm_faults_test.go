@@ -38,11 +38,13 @@ func slurmKilledWorker(t *testing.T, c *slurmtest.Cluster) {
 
 func slurmMPI(t *testing.T, c *slurmtest.Cluster) {
 	p := newSlurmProject(t, c, `engine: trtllm
-model: {path: "hf:example/tern"}
+model: {path: ./tern}
 resources: {gpus_per_node: 4}
 frontend: {type: trtllm_serve}
 roles: {agg: {nodes: 2, workers: 1, args: {tensor_parallel_size: 8}}}`+quickLoad, "1")
 	p.spread("trt", "1", slurmRoles(1, 8, 0))
+	p.write("tern/config.json", "{}")
+	p.write("tern/model.safetensors", "x")
 	const ranks = `[ "$PMIX_RANK" = 0 ] || exec sleep 999; while [ "$1" != --port ]; do shift; done; exec SELF sim --addr "0.0.0.0:$2" --model tern`
 	p.program("trtllm-llmapi-launch", ranks)
 	p.submit().sums(exitDone, 1, 0)

@@ -36,6 +36,9 @@ func (s *Slurm) Width() int { return s.MaxJobs }
 
 // Admit implements Site.
 func (s *Slurm) Admit(ctx context.Context, spec *job.Spec) error {
+	if submits(spec) {
+		return s.Place.Admit(ctx, spec)
+	}
 	request, err := s.plan(ctx, spec)
 	if err != nil {
 		return err
@@ -67,9 +70,6 @@ func (s *Slurm) Admit(ctx context.Context, spec *job.Spec) error {
 
 // plan is the part of Admit that needs no login node.
 func (s *Slurm) plan(ctx context.Context, spec *job.Spec) (slurm.Request, error) {
-	if script := spec.Deployment.Script; script != nil && script.Submits {
-		return slurm.Request{}, fmt.Errorf("its script %s calls sbatch itself, and infersweep follows only jobs of its own", script.Path)
-	}
 	if err := s.Place.Admit(ctx, spec); err != nil {
 		return slurm.Request{}, err
 	}

@@ -52,7 +52,9 @@ func (s *Slurm) install(store string, jobs []*job.Spec) error {
 	dir := filepath.Join(store, "bin", fmt.Sprintf("%.8x", sha256.Sum256(program)))
 	path := filepath.Join(dir, "infersweep")
 	for _, spec := range jobs {
-		spec.Launch.Self = path
+		if !submits(spec) { // such a script runs on this host
+			spec.Launch.Self = path
+		}
 	}
 	if _, err := os.Stat(path); err == nil {
 		return nil

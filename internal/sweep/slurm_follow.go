@@ -91,7 +91,11 @@ func (f *follower) watch(ctx context.Context) bool {
 
 // query brings Job up to date. A controller that does not answer ends no job.
 func (f *follower) query(ctx context.Context) {
-	found, err := slurm.Find(ctx, f.Tag)
+	key := slurm.ByTag(f.Tag)
+	if f.Tag == "" {
+		key = slurm.ByID(f.Job.ID)
+	}
+	found, err := slurm.Find(ctx, key)
 	switch {
 	case ctx.Err() != nil:
 		return
@@ -99,7 +103,7 @@ func (f *follower) query(ctx context.Context) {
 		f.emit(job.Event{Kind: job.Note, Text: fmt.Sprintf("%v; asking again", err)})
 		return
 	case found.State == slurm.Forgotten:
-		found = slurm.Recall(ctx, f.Job.ID, f.Tag)
+		found = slurm.Recall(ctx, f.Job.ID, key)
 	case found.State == slurm.Pending && found.Reason != "None":
 		f.emit(job.Event{Kind: job.Waiting, Text: fmt.Sprintf("Slurm job %s is pending: %s", found.ID, found.Reason)})
 	}

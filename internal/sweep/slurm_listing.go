@@ -22,6 +22,9 @@ import (
 // for any cluster with pyxis.
 func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.Row) (string, error) {
 	spec := &job.Spec{Deployment: d}
+	if submits(spec) {
+		return fmt.Sprintf("# %s calls sbatch itself.\n", d.Script.Path), nil
+	}
 	for _, row := range rows {
 		spec.Row = row
 		for _, conc := range row.Conc {

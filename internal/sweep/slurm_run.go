@@ -50,6 +50,9 @@ func (sub *submission) batch(self string) slurm.Batch {
 // its nodes or its time limit were the cause. Jobs that an earlier process
 // submitted are followed from their first event, as if they were new.
 func (s *Slurm) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) error {
+	if submits(spec) {
+		return s.runScript(ctx, spec, emit)
+	}
 	request, left := s.Requests[spec.Name], make([]int, len(spec.Points))
 	for i := range left {
 		left[i] = i
@@ -125,7 +128,7 @@ func (sub *submission) mayExist(ctx context.Context) bool {
 	if log, err := os.Stat(filepath.Join(sub.dir, jobLog)); sub.Job.ID != "" || sub.Job.State.Final() || err == nil && log.Size() > 0 {
 		return true
 	}
-	found, err := slurm.Find(ctx, sub.Tag)
+	found, err := slurm.Find(ctx, slurm.ByTag(sub.Tag))
 	return err != nil || found.ID != ""
 }
 

@@ -23,7 +23,9 @@ var inherited = []string{"SBATCH_", "SALLOC_", "SRUN_", "SLURM_", "SLURMD_", "SQ
 // kept say where the controller is and who is asking.
 var kept = []string{"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"}
 
-// cleanEnviron drops what a user's shell or an outer job would add to our options.
+// Environ is this process's, less what a user's shell or an outer job would add to the options of Slurm's commands.
+func Environ() []string { return cleanEnviron(os.Environ()) }
+
 func cleanEnviron(environ []string) []string {
 	return slices.DeleteFunc(slices.Clone(environ), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
@@ -36,7 +38,7 @@ func command(ctx context.Context, input, program string, args ...string) (string
 	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env, cmd.Stdin = cleanEnviron(os.Environ()), strings.NewReader(input)
+	cmd.Env, cmd.Stdin = Environ(), strings.NewReader(input)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C must not cut a submission in half
 	out, err := cmd.Output()
 	if errors.Is(err, exec.ErrNotFound) {

@@ -40,10 +40,21 @@ type Job struct {
 	Reason string        `json:"reason,omitempty"`
 }
 
-// Find returns this user's job of that tag. A tag, unlike an id, is never given
-// to another job. The controller forgets a job minutes after its end.
-func Find(ctx context.Context, tag string) (Job, error) {
-	rows, err := table(ctx, 5, "squeue", "--noheader", "--all", "--states=all", "--user="+strconv.Itoa(os.Getuid()), "--name="+tag, "--format=%i|%T|%M|%N|%r")
+// Key picks out one job.
+type Key string
+
+// ByTag picks the job of a Batch. A tag, unlike an id, is never given to another job.
+func ByTag(tag string) Key { return Key("--name=" + tag) }
+
+// ByID picks a job that somebody else submitted.
+func ByID(id string) Key { return Key("--jobs=" + id) }
+
+// Find returns a job of this user's. The controller forgets one minutes after its end.
+func Find(ctx context.Context, key Key) (Job, error) {
+	rows, err := table(ctx, 5, "squeue", "--noheader", "--all", "--states=all", "--user="+strconv.Itoa(os.Getuid()), string(key), "--format=%i|%T|%M|%N|%r")
+	if err != nil && strings.Contains(err.Error(), "Invalid job id") {
+		err = nil
+	}
 	if len(rows) == 0 {
 		return Job{State: Forgotten}, err
 	}
@@ -51,8 +62,8 @@ func Find(ctx context.Context, tag string) (Job, error) {
 }
 
 // Recall asks the accounts for a job that the controller has forgotten. Not every cluster keeps them.
-func Recall(ctx context.Context, id, tag string) Job {
-	rows, _ := table(ctx, 5, "sacct", "--noheader", "--parsable2", "--allocations", "--jobs="+id, "--name="+tag, "--format=JobID,State,Elapsed,NodeList,Reason")
+func Recall(ctx context.Context, id string, key Key) Job {
+	rows, _ := table(ctx, 5, "sacct", "--noheader", "--parsable2", "--allocations", "--jobs="+id, string(key), "--format=JobID,State,Elapsed,NodeList,Reason")
 	if len(rows) > 0 {
 		if job := readJob(rows[0]); job.State.Final() {
 			return job

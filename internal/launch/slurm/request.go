@@ -95,7 +95,7 @@ func (b Batch) Submit(ctx context.Context) (string, error) {
 		}
 	}
 	// A busy controller can queue a job and answer too late.
-	if job, _ := Find(ctx, b.Tag); job.ID != "" {
+	if job, _ := Find(ctx, ByTag(b.Tag)); job.ID != "" {
 		return job.ID, nil
 	}
 	if err == nil {
