@@ -33,6 +33,7 @@ func TestSlurm(t *testing.T) {
 		{"no point starts that cannot finish", slurmTimeLimit},
 		{"a broken node is left for another", slurmBrokenNode},
 		{"a store that the nodes cannot see", slurmUnseenStore},
+		{"a script's own job is followed", slurmScript},
 		{"probe and check", slurmProbeAndCheck},
 		{"drained and failed nodes", slurmLostNode},
 	} {
@@ -214,4 +215,21 @@ func slurmProbeAndCheck(t *testing.T, c *slurmtest.Cluster) {
 	if _, err := os.Stat(filepath.Join(p.store, "runs")); err == nil {
 		t.Error("the check was stored as a run")
 	}
+}
+
+func slurmScript(t *testing.T, c *slurmtest.Cluster) {
+	p := newSlurmProject(t, c, slurmSim, "1")
+	p.spread("sim", "2", strings.Replace(slurmRoles(1, 4, 1), "CONFIG_FILE=recipe.yaml", "A=b", 1))
+	p.setRecord("volumes: {all: {path: "+p.root+"}}\n    models: {entries: {tern: {root: all, dir: configs}}}", "partition: batch")
+	p.env = append(p.env, "SBATCH_PARTITION=closed")
+	p.write("benchmarks/multi_node/tern_fp8_local_sim.sh", `sbatch --parsable --output=/dev/null --wrap "exec measure"`)
+	p.program("measure", "exec sleep 999")
+	run := p.submit().until("its script submitted")
+	p.expectJobs("%T", "RUNNING")
+	run.signal(syscall.SIGTERM).ends(exitFindings, "interrupted")
+	p.program("measure", `SELF sim --addr 127.0.0.1:8000 & until ss -Hltn | grep -q :8000; do sleep 0.05; done
+SELF bench --base-url http://127.0.0.1:8000 --model sim --random-input-len 64 --random-output-len 16 --num-prompts 4 --max-concurrency 2 \
+  --format json >"${RESULT_FILENAME}_conc2.json"; kill $!`)
+	p.submit().sums(exitDone, 1, 0)
+	p.expectJobs("%T", "CANCELLED, COMPLETED")
 }

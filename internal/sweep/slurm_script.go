@@ -34,10 +34,6 @@ func (s *Slurm) runScript(ctx context.Context, spec *job.Spec, emit func(job.Eve
 			f.cancel(context.WithoutCancel(ctx))
 			return ctx.Err()
 		}
-		// The exit status of such a script proves nothing; its result file does.
-		if state := f.Job.State; state != slurm.Completed && state != slurm.Failed && state != slurm.Forgotten {
-			return fmt.Errorf("its Slurm job %s ended as %s on %s", id, state, f.Job.Nodes)
-		}
-		return nil
+		return fmt.Errorf("its Slurm job ended as %s on %s", f.Job.State, f.Job.Nodes) // which counts only if it left no result
 	})
 }
