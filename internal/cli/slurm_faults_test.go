@@ -11,6 +11,18 @@ import (
 	"infersweep/internal/launch/slurm/slurmtest"
 )
 
+func TestSlurmFaults(t *testing.T) {
+	runSlurmCases(t, []slurmCase{
+		{"a worker killed under load fails its point", slurmKilledWorker},
+		{"a failed MPI rank ends the others", slurmMPI},
+		{"the final state decides", slurmFinalState},
+		{"no point starts that cannot finish", slurmTimeLimit},
+		{"a broken node is left for another", slurmBrokenNode},
+		{"a store that the nodes cannot see", slurmUnseenStore},
+		{"drained and failed nodes", slurmLostNode},
+	})
+}
+
 // kill ends one of the cluster's processes whose command line has that text.
 func (p *slurmProject) kill(text string) {
 	p.Helper()
@@ -29,7 +41,7 @@ func slurmKilledWorker(t *testing.T, c *slurmtest.Cluster) {
 		p := newDisaggregatedProject(t, c, 3, "2")
 		run := p.submit(slurmEndless...).untilLoaded()
 		p.kill("--role " + role)
-		run.sums(exitFindings, 0, 1, "failed: "+role+"-", "ended by signal: killed")
+		run.sums(exitFindings, 0, 1, "): "+role+"-", "ended by signal: killed")
 		if jobs := p.jobs("%N"); jobs != "n[1-3]" {
 			t.Errorf("jobs on %s; a worker's own death is no reason for another", jobs)
 		}

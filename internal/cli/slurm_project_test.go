@@ -40,7 +40,8 @@ func (p *slurmProject) setRecord(keys, slurmKeys string) {
 	if !strings.Contains(keys, "arch") {
 		keys += "\n    arch: " + cluster.ThisMachine().Arch()
 	}
-	p.write("configs/runners.yaml", fmt.Sprintf(`labels: {local: [a], "cluster:test": [a, b], "partition:batch": [b], "partition:short": [a]}
+	p.write("configs/runners.yaml", fmt.Sprintf(`hardware: {local: {gpus-per-node: 4, available-cpu-dram-mib: 1000}}
+labels: {local: [a], "cluster:test": [a, b], "partition:batch": [b], "partition:short": [a]}
 clusters:
   test:
     gpus-per-node: 4

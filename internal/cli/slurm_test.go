@@ -14,12 +14,26 @@ import (
 	"infersweep/internal/launch/slurm/slurmtest"
 )
 
-func TestSlurm(t *testing.T) {
+// slurmCase is one test of a cluster that it finds idle, and must leave so.
+type slurmCase struct {
+	name string
+	run  func(*testing.T, *slurmtest.Cluster)
+}
+
+// runSlurmCases gives the cases a cluster of their own. They mostly wait for it, so others may run meanwhile.
+func runSlurmCases(t *testing.T, cases []slurmCase) {
+	t.Parallel()
 	c := slurmtest.Start(t, 3)
-	for _, test := range []struct {
-		name string
-		run  func(*testing.T, *slurmtest.Cluster)
-	}{
+	for _, test := range cases {
+		// What a failed test leaves behind would only fail the next.
+		if !t.Run(test.name, func(t *testing.T) { test.run(t, c); c.ExpectIdle(t) }) {
+			return
+		}
+	}
+}
+
+func TestSlurm(t *testing.T) {
+	runSlurmCases(t, []slurmCase{
 		{"a disaggregated sweep ends in a curve", slurmDisaggregated},
 		{"values arrive exactly and secrets stay hidden", slurmValues},
 		{"jobs run side by side up to the limit", slurmSideBySide},
@@ -27,21 +41,9 @@ func TestSlurm(t *testing.T) {
 		{"the same command takes over from a killed one", slurmKilledSubmitter},
 		{"a hang-up detaches", slurmHangUp},
 		{"what cannot run is never submitted", slurmRefusals},
-		{"a worker killed under load fails its point", slurmKilledWorker},
-		{"a failed MPI rank ends the others", slurmMPI},
-		{"the final state decides", slurmFinalState},
-		{"no point starts that cannot finish", slurmTimeLimit},
-		{"a broken node is left for another", slurmBrokenNode},
-		{"a store that the nodes cannot see", slurmUnseenStore},
 		{"a script's own job is followed", slurmScript},
 		{"probe and check", slurmProbeAndCheck},
-		{"drained and failed nodes", slurmLostNode},
-	} {
-		// What a failed test leaves behind would only fail the next.
-		if !t.Run(test.name, func(t *testing.T) { test.run(t, c); c.ExpectIdle(t) }) {
-			return
-		}
-	}
+	})
 }
 
 var slurmWide = flag.Int("slurm-nodes", 0, "run a disaggregated sweep over this many Slurm nodes")

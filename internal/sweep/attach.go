@@ -29,11 +29,12 @@ const (
 
 // agenda is what a process needs to take a run over, whatever has become of the catalog.
 type agenda struct {
-	Format int         `json:"format"`
-	Work   string      `json:"work"` // equal for runs that measure the same points
-	Site   *Slurm      `json:"site"`
-	Jobs   []*job.Spec `json:"jobs"`
-	Reused []reused    `json:"reused"`
+	Format  int         `json:"format"`
+	Work    string      `json:"work"` // equal for runs that measure the same points
+	Site    *Slurm      `json:"site"`
+	Jobs    []*job.Spec `json:"jobs"`
+	Reused  []reused    `json:"reused"`
+	Options Options     `json:"options"`
 }
 
 // Attach returns the site and jobs with which Run takes over the unfinished run
@@ -75,7 +76,7 @@ func findRun(ctx context.Context, st *store.Store, wanted func(*store.Run, agend
 // Slurm that is an unfinished run of the same work if there is one, since its
 // jobs may be running or done.
 func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, options Options) (*store.Run, agenda, error) {
-	a := agenda{Format: agendaFormat, Work: workOf(jobs)}
+	a := agenda{Format: agendaFormat, Work: workOf(jobs), Options: options}
 	a.Site, _ = site.(*Slurm)
 	if a.Site != nil {
 		run, earlier, err := findRun(ctx, st, func(run *store.Run, other agenda) bool {

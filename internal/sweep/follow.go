@@ -28,7 +28,8 @@ func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 	defer stop()
 	in := &intake{sweep: s, spec: spec, ended: map[int]bool{}}
 	var jobErr error
-	started := ctx.Err() == nil && !in.skipIfOverloading()
+	// A job that an earlier process left in the queue must be seen to, if only to cancel it.
+	started := wasSubmitted(spec) || ctx.Err() == nil && !in.skipIfOverloading()
 	if started {
 		jobErr = s.site.Run(running, spec, func(e job.Event) {
 			s.mu.Lock()

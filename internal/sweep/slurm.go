@@ -75,6 +75,13 @@ func (s *Slurm) plan(ctx context.Context, spec *job.Spec) (slurm.Request, error)
 	}
 	spec.Launch.SrunArgs = s.Record.Slurm.SrunArgs
 	request, err := slurm.NewRequest(s.Record.Slurm, spec.Deployment, spec.Estimate())
+	if spec.Baseline != nil && err == nil {
+		// The two take turns on the same nodes, so the larger decides.
+		other, _ := slurm.NewRequest(s.Record.Slurm, spec.Baseline.Deployment, spec.Estimate()) // it has been admitted
+		if other.Nodes*other.GPUs > request.Nodes*request.GPUs {
+			request = other
+		}
+	}
 	if request.Partitions == nil {
 		request.Partitions = s.partitions(spec.Row.Runner)
 	}

@@ -52,8 +52,10 @@ func (s *Slurm) install(store string, jobs []*job.Spec) error {
 	dir := filepath.Join(store, "bin", fmt.Sprintf("%.8x", sha256.Sum256(program)))
 	path := filepath.Join(dir, "infersweep")
 	for _, spec := range jobs {
-		if !submits(spec) { // such a script runs on this host
-			spec.Launch.Self = path
+		for _, part := range []*job.Spec{spec, spec.Baseline} {
+			if part != nil && !submits(part) { // such a script runs on this host
+				part.Launch.Self = path
+			}
 		}
 	}
 	if _, err := os.Stat(path); err == nil {

@@ -21,7 +21,7 @@ import (
 // the steps that its job would start. It asks Slurm nothing. A nil site stands
 // for any cluster with pyxis.
 func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.Row) (string, error) {
-	spec := &job.Spec{Deployment: d}
+	spec := &job.Spec{Deployment: d, Dir: "/<job>"}
 	if submits(spec) {
 		return fmt.Sprintf("# %s calls sbatch itself.\n", d.Script.Path), nil
 	}
@@ -46,7 +46,7 @@ func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.R
 		request.Limit = cmp.Or(request.Longest, request.Limit) // a recipe alone does not say what the work is
 	}
 	spec.Launch.Self = "/<store>/bin/<build>/infersweep"
-	batch := (&submission{Request: request, Tag: "<tag>", dir: "/<job>/slurm-1"}).batch(spec.Launch.Self)
+	batch := (&submission{Request: request, Tag: "<tag>", dir: submissionDir(spec, 1)}).batch(spec.Launch.Self)
 	bound, err := d.Sample("")
 	if err != nil {
 		return "", err

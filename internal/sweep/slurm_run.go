@@ -40,6 +40,15 @@ type submission struct {
 	dir string
 }
 
+func submissionDir(spec *job.Spec, number int) string {
+	return filepath.Join(spec.Dir, fmt.Sprintf("slurm-%d", number))
+}
+
+func wasSubmitted(spec *job.Spec) bool {
+	_, err := os.Stat(submissionDir(spec, 1))
+	return err == nil
+}
+
 func (sub *submission) save() error { return writeJSON(filepath.Join(sub.dir, submissionFile), sub) }
 
 func (sub *submission) batch(self string) slurm.Batch {
@@ -57,12 +66,14 @@ func (s *Slurm) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) e
 	for i := range left {
 		left[i] = i
 	}
-	if err := s.Stage(ctx, spec, emit); err != nil {
-		return err
+	if !wasSubmitted(spec) {
+		if err := s.Stage(ctx, spec, emit); err != nil {
+			return err
+		}
 	}
 	var setbacks []error
 	for number := 1; ; number++ {
-		sub := &submission{Request: request, Points: left, dir: filepath.Join(spec.Dir, fmt.Sprintf("slurm-%d", number))}
+		sub := &submission{Request: request, Points: left, dir: submissionDir(spec, number)}
 		if err := sub.ensure(ctx, spec, emit); err != nil {
 			return errors.Join(append(setbacks, err)...)
 		}

@@ -82,7 +82,7 @@ func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, opti
 	defer run.Release()
 	s := &sweep{run: run, site: site, observer: observer, summary: Summary{Run: run.ID, Dir: run.Dir}}
 	if err = s.open(ctx, a); err == nil {
-		err = s.runAll(ctx, a.Jobs, options)
+		err = s.runAll(ctx, a.Jobs, a.Options)
 	}
 	if s.summary.Detached = detached(ctx, site); s.summary.Detached {
 		return s.summary, err // the run stays open

@@ -26,7 +26,7 @@ SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 GresTypes=gpu
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-ReturnToService=2
+ReturnToService=1
 KillWait=5
 NodeName=n[1-$count] NodeAddr=10.77.0.[1-$count] CPUs=8 RealMemory=1000 Gres=gpu:h200:4
 PartitionName=batch Nodes=ALL Default=YES

@@ -22,7 +22,7 @@ import (
 var script string
 
 // patience bounds every wait for the cluster.
-const patience = time.Minute
+const patience = 40 * time.Second
 
 // Cluster has the nodes n1, n2 and so on, in the partition "batch". The last is
 // also in "short", whose jobs may take a minute. "closed" takes only jobs on all nodes.
