@@ -121,12 +121,12 @@ func (f *follower) query(ctx context.Context) {
 func (f *follower) cancel(ctx context.Context) {
 	ctx, stop := context.WithTimeout(ctx, cancelPatience)
 	defer stop()
-	watchFor := func(patience time.Duration) bool {
+	watchFor := func(patience time.Duration) {
 		ctx, stop := context.WithTimeout(ctx, patience)
 		defer stop()
-		return f.watch(ctx)
+		f.watch(ctx)
 	}
-	if f.query(ctx); f.Job.State == slurm.Running && slurm.Interrupt(ctx, f.Job.ID) == nil {
+	if f.query(ctx); f.Job.State == slurm.Running && f.Tag != "" && slurm.Interrupt(ctx, f.Job.ID) == nil {
 		watchFor(stopPatience)
 	}
 	for !f.Job.State.Final() && ctx.Err() == nil {

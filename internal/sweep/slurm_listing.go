@@ -55,13 +55,14 @@ func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.R
 	for i := range d.Nodes {
 		names = append(names, fmt.Sprintf("<node%d>", i))
 	}
-	text := fmt.Sprintf("# %s\n%s <<'END'\n%sEND\n\n", strings.Join(strings.Fields(d.Name), " "), typed("sbatch", batch.Args()), batch.Script())
-	text += "# The job starts these steps. Each reads its command and variables, which\n# --format text shows, from standard input.\n"
+	var text strings.Builder
+	fmt.Fprintf(&text, "# %s\n%s <<'END'\n%sEND\n\n", strings.Join(strings.Fields(d.Name), " "), typed("sbatch", batch.Args()), batch.Script())
+	text.WriteString("# The job starts these steps. Each reads its command and variables, which\n# --format text shows, from standard input.\n")
 	for _, c := range bound.Commands {
 		task := spec.Launch.Task(d, c, launch.Folders{Logs: "/<job>/server-1", Scratch: "/<scratch>"})
-		text += "\n" + typed("srun", slurm.StepArgs(task, names, spec.Launch)) + "\n"
+		fmt.Fprintf(&text, "\n%s\n", typed("srun", slurm.StepArgs(task, names, spec.Launch)))
 	}
-	return text, nil
+	return text.String(), nil
 }
 
 func planAnywhere(spec *job.Spec) (slurm.Request, error) {
@@ -85,11 +86,12 @@ func planAnywhere(spec *job.Spec) (slurm.Request, error) {
 
 // typed writes a command as a person would, an option to a line.
 func typed(program string, args []string) string {
-	for _, arg := range args {
-		if strings.HasPrefix(arg, "--") {
-			program += " \\\n "
+	words := []string{program}
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "--") || i > 0 && strings.HasPrefix(args[i-1], "--") {
+			words = append(words, "\\\n ")
 		}
-		program += " " + deploy.Quote(arg)
+		words = append(words, deploy.Quote(arg))
 	}
-	return program
+	return strings.Join(words, " ")
 }

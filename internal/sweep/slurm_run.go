@@ -29,7 +29,7 @@ const (
 // submission is one Slurm job. It is written down before sbatch is called and
 // after each change, so that another process can pick it up at any moment.
 type submission struct {
-	Tag     string        `json:"tag"`
+	Tag     string        `json:"tag"` // empty for the job of a script, in which infersweep does not run
 	Request slurm.Request `json:"request"`
 	Points  []int         `json:"points"` // indices into the whole job's
 	Job     slurm.Job     `json:"job"`    // as it was submitted, and then as it ended

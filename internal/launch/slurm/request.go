@@ -69,11 +69,11 @@ func (b Batch) Args() []string {
 
 // Script is what sbatch reads. The program takes the shell's place, and so gets its signals.
 func (b Batch) Script() string {
-	script := "#!/bin/sh\nexec"
+	words := []string{"exec"}
 	for _, word := range b.Argv {
-		script += " " + deploy.Quote(word)
+		words = append(words, deploy.Quote(word))
 	}
-	return script + "\n"
+	return "#!/bin/sh\n" + strings.Join(words, " ") + "\n"
 }
 
 // Test asks Slurm whether it would take the request, and submits nothing.
