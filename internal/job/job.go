@@ -18,10 +18,10 @@ import (
 const deathNotice = 2 * time.Second
 
 // Run measures the job's points in order. A point that fails is written as
-// failed and the rest go on, on a new server if the old one died, except those
-// that are sure to run out of memory too. An error means that the remaining points
-// were not tried: ctx ended, a server would not start, a machine failed, or files
-// could not be written. emit may be called from any goroutine.
+// failed and the rest go on, on a new server if the old one died or has stopped
+// answering, except those that are sure to run out of memory too. An error means
+// that the remaining points were not tried: ctx ended, a server would not start, a
+// machine failed, or files could not be written. emit may be called from any goroutine.
 func Run(ctx context.Context, spec *Spec, nodes launch.Nodes, emit func(Event)) error {
 	j := job{Spec: spec, nodes: nodes, emit: emit}
 	for j.next < len(spec.Points) {
@@ -116,7 +116,7 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 			j.overloads = append(j.overloads, r)
 		}
 		j.skipOverloading()
-		if life.Err() != nil {
+		if life.Err() != nil || r.Status == result.Failed && j.wedged(life, t, on) {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}
 	}
