@@ -60,6 +60,7 @@ func (p *Planner) Jobs(ctx context.Context, rows []plan.Row) ([]*job.Spec, diag.
 	if i := plan.Canary(rows, p.Catalog.Stage); p.Canary && i > 0 {
 		rows = slices.Concat(rows[i:i+1], rows[:i], rows[i+1:])
 	}
+	p.checkTokenizer(ctx)
 	jobs := p.group(rows)
 	for _, spec := range jobs {
 		p.admit(ctx, spec)
