@@ -55,7 +55,10 @@ func within(what string, n, lo, hi int) error {
 // lengths is a range of them, both ends included.
 type lengths struct{ least, most int }
 
-func (s RandomSpec) upTo(most int) lengths { return lengths{int(float64(most) * s.RangeRatio), most} }
+// upTo never goes down to no tokens, which servers refuse.
+func (s RandomSpec) upTo(most int) lengths {
+	return lengths{max(1, int(float64(most)*s.RangeRatio)), most}
+}
 
 func (l lengths) draw(rng *rand.Rand) int { return l.least + rng.IntN(l.most-l.least+1) }
 

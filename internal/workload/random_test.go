@@ -196,6 +196,15 @@ func TestRequestsBeyondThePlanNeverRepeat(t *testing.T) {
 	}
 }
 
+func TestNoRequestIsForNoTokens(t *testing.T) {
+	source := must(Random(t.Context(), madeUp(t, ""), RandomSpec{Prompts: 50, InputLen: 1, OutputLen: 1, RangeRatio: 0.8}))(t)
+	for i := range 100 {
+		if r := source.Request(i); r.OutputLen != 1 || r.Text() == "" {
+			t.Fatalf("request %d asks for %d tokens after %q", i, r.OutputLen, r.Text())
+		}
+	}
+}
+
 func TestPromptsShareTheirText(t *testing.T) {
 	tok := madeUp(t, trimming)
 	var before, after runtime.MemStats
