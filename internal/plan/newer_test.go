@@ -56,7 +56,7 @@ func TestNodeCount(t *testing.T) {
 }
 
 func TestRecipesMustExist(t *testing.T) {
-	for _, c := range [][3]string{{"r.yaml", "q.yaml", "there is no recipe"}, {"override_big", "override_bog", "override_big"}} {
+	for _, c := range [][3]string{{"r.yaml", "q.yaml", "there is no recipe"}, {"dir: otter", "dir: oter", "did you mean \"" + recipePath}, {"override_big", "override_bog", "override_big"}} {
 		rows, findings := FullSweep(load(t, strings.Replace(newerMaster, c[0], c[1], 1), recipePath, newerRecipe), Sweep{})
 		expect(t, rows, findings, "error", c[2])
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -40,6 +41,9 @@ func (p *planner) missingRecipe(r *Row, name string) {
 		return
 	}
 	beside, _ := fs.Glob(p.cat.FS, name[:strings.LastIndex(name, "/")+1]+"*.yaml")
+	if beside == nil { // the slip is in a folder's name
+		beside, _ = fs.Glob(p.cat.FS, strings.Repeat("*/", strings.Count(name, "/"))+path.Base(name))
+	}
 	p.report(diag.Error, RuleRecipe, r.Point.At("srt-recipe"), diag.Suggest(name, beside), "%s: there is no recipe %s", r.Key, name)
 }
 
