@@ -117,8 +117,8 @@ func (r *Recipe) disagreement(p Point) string {
 		return "a single-node point needs one agg worker on one node"
 	}
 	var c comparison
-	if engine := EngineOf(p.Framework); engine != "" && role.Engine.Type != Command {
-		c.same("the engine", role.Engine.Type, engine)
+	if engine := EngineOf(p.Framework); engine != "" && role.Engine.Type != Command && role.Engine.Type != engine {
+		return fmt.Sprintf("the engine is %s in the recipe and %s in the point, whose master entry has framework: %s", role.Engine.Type, engine, p.Framework)
 	}
 	c.same("the GPU count", role.GPUs, p.gpus())
 	if sizes := role.Parallelism(); sizes.Known {

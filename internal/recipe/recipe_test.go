@@ -198,7 +198,7 @@ override_draft_too: {benchmark: {env: {SPEC_DECODING: mtp}}}`)
 		{Framework: "vllm", TP: 4, Conc: 9}:                      "override_wide 4",
 		{Framework: "vllm", TP: 2, Conc: 3}:                      "zip_override_small[0]: CONC is 1 in the recipe and 3 in the point",
 		{Framework: "vllm", TP: 4, EP: 4}:                        "override_wide: expert parallelism is false in the recipe and true",
-		{Framework: "trt", TP: 4}:                                "the engine is vllm in the recipe and trtllm",
+		{Framework: "trt", TP: 4}:                                "the engine is vllm in the recipe and trtllm in the point, whose master entry has framework: trt",
 		{Framework: "vllm", TP: 2, Conc: 2, SpecDecoding: "mtp"}: "2 variants agree",
 	} {
 		r, findings := f.Choose("", point)
