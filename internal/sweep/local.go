@@ -111,10 +111,16 @@ func machine(site Site, spec *job.Spec) string {
 		for _, c := range bound.Commands {
 			program, _ := exec.LookPath(c.Argv[0])
 			files = append(files, cmp.Or(program, filepath.Join(spec.Launch.Root, c.Argv[0])))
+			for _, word := range c.Argv[1:] { // such as the script that an interpreter is given
+				if !filepath.IsAbs(word) {
+					word = filepath.Join(spec.Launch.Root, word)
+				}
+				files = append(files, word)
+			}
 		}
 	}
 	for _, file := range files {
-		if info, err := os.Stat(file); err == nil && !info.IsDir() {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() {
 			host += fmt.Sprint(" ", info.Size(), info.ModTime().UnixNano())
 		}
 	}
