@@ -57,13 +57,13 @@ func (p *slurmProject) write(name, text string) {
 
 // program puts a shell script first on the PATH of the login node and the jobs.
 func (p *slurmProject) program(name, script string) {
-	p.write("bin/"+name, "#!/bin/sh\n"+strings.ReplaceAll(script, "SELF", slurmSelf(p.T)))
+	p.write("bin/"+name, "#!/bin/sh\n"+strings.ReplaceAll(script, "SELF", slurmSelf(p)))
 	if err := os.Chmod(filepath.Join(p.root, "bin", name), 0o755); err != nil {
 		p.Fatal(err)
 	}
 }
 
-func slurmSelf(t *testing.T) string {
+func slurmSelf(t testing.TB) string {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -109,7 +109,7 @@ type login struct {
 
 func (p *slurmProject) start(args ...string) *login {
 	p.Helper()
-	l := &login{Cmd: p.slurm.Command(p, slurmSelf(p.T), p.args(args...)...), p: p, stderr: filepath.Join(p.TempDir(), "stderr")}
+	l := &login{Cmd: p.slurm.Command(p, slurmSelf(p), p.args(args...)...), p: p, stderr: filepath.Join(p.TempDir(), "stderr")}
 	stderr, err := os.Create(l.stderr)
 	if err != nil {
 		p.Fatal(err)
@@ -168,7 +168,7 @@ func (l *login) signal(sig os.Signal) *login {
 func (l *login) ends(status int, texts ...string) outcome {
 	l.p.Helper()
 	_ = l.Wait() // the status is checked next
-	return outcome{l.ProcessState.ExitCode(), l.stdout.String(), l.said()}.expect(l.p.T, status, texts...)
+	return outcome{l.ProcessState.ExitCode(), l.stdout.String(), l.said()}.expect(l.p, status, texts...)
 }
 
 // sums is ends for a sweep, whose counts of points it checks too.
