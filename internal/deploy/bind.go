@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -142,7 +143,11 @@ type binder struct {
 
 func (b *binder) command(p Process) Command {
 	c := Command{Process: p, Env: b.env(p.Env), Dir: b.text(p.Dir)}
-	for _, word := range p.Argv {
+	words := p.Argv
+	if b.site.Listen == loopback {
+		words = slices.Concat(words, p.OnLoopback)
+	}
+	for _, word := range words {
 		c.Argv = append(c.Argv, b.text(word))
 	}
 	if mask := b.mask(p); mask != "" {

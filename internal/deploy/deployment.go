@@ -167,6 +167,8 @@ type Process struct {
 
 	Argv []Text          `json:"argv"`
 	Env  map[string]Text `json:"env,omitempty"`
+	// OnLoopback follows Argv where the servers listen on loopback alone.
+	OnLoopback []Text `json:"on_loopback,omitempty"`
 	// Unset names variables that the process must not inherit.
 	Unset  []string `json:"unset,omitempty"`
 	Dir    Text     `json:"dir,omitempty"` // working directory; empty: any

@@ -21,7 +21,12 @@ func (b *builder) staticRouter(port PortID, splitFlag string, program ...Text) *
 	return c
 }
 
-func sglangRouter(b *builder, _ *Process, port PortID) *commandLine {
+func sglangRouter(b *builder, p *Process, port PortID) *commandLine {
+	if b.Nodes == 1 {
+		// Unless told, it serves its metrics on every interface, at a port that another job's router may hold.
+		const usual = 29000
+		p.OnLoopback = []Text{"--prometheus-host", listenAddress, "--prometheus-port", b.port("the router's metrics", usual, 1, 0).text()}
+	}
 	return b.staticRouter(port, "--pd-disaggregation", "python", "-m", "sglang_router.launch_router")
 }
 

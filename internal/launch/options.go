@@ -108,6 +108,9 @@ func (o Options) Task(d *deploy.Deployment, c deploy.Command, at Folders) Task {
 			Root: root || c.Setup.Dynamo != nil || c.Setup.Script != "" || c.Role == deploy.Nginx || c.Role == deploy.BashScript,
 		}
 	}
+	if task.Container.Runtime == container.Apptainer && os.Geteuid() == 0 {
+		task.Container.Root = false // it refuses to fake root for root
+	}
 	if task.Container.Runtime.Wraps() {
 		task.Announce, task.HandBack = true, []string{at.Logs, at.Scratch, o.HubCache, o.Wheels}
 	}

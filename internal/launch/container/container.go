@@ -39,7 +39,7 @@ type Settings struct {
 	Devices []string `json:"devices,omitempty"` // beyond the GPUs
 	// SharedMemory is the size of a /dev/shm of the container's own, in bytes; 0: the host's is shared.
 	SharedMemory int64    `json:"shared_memory,omitempty"`
-	LockedMemory int64    `json:"locked_memory,omitempty"` // in bytes; 0: no limit
+	LockedMemory int64    `json:"locked_memory,omitempty"` // in bytes; 0: as much as is allowed
 	Privileged   bool     `json:"privileged,omitempty"`
 	Args         []string `json:"args,omitempty"` // further options of the runtime
 }
@@ -111,7 +111,10 @@ func ociCommand(c Container, gpus []string, self string) []string {
 	} else {
 		words = append(words, "--ipc=host")
 	}
-	words = append(words, fmt.Sprintf("--ulimit=memlock=%[1]d:%[1]d", cmp.Or(c.LockedMemory, -1)))
+	// Podman's containers inherit the user's limit, which it may not raise. Docker's get the daemon's small one.
+	if c.LockedMemory > 0 || c.Runtime == Docker {
+		words = append(words, fmt.Sprintf("--ulimit=memlock=%[1]d:%[1]d", cmp.Or(c.LockedMemory, -1)))
+	}
 	words = append(words, gpus...)
 	for _, device := range c.Devices {
 		words = append(words, "--device="+device)
