@@ -97,7 +97,7 @@ func programArchive(program, arch string) []byte {
 
 // prepare names a stand-in for every source.
 func (o *outside) prepare(p runProject, repository string, flags ...string) outcome {
-	return invoke(p.T, p.args(append([]string{"prepare", "one", "--format", "json", "--recipes-from", repository, "--recipes-ref", "main",
+	return invoke(p.TB, p.args(append([]string{"prepare", "one", "--format", "json", "--recipes-from", repository, "--recipes-ref", "main",
 		"--releases-from", o.URL, "--wheels-from", o.URL + "/simple"}, flags...)...)...)
 }
 
