@@ -36,12 +36,14 @@ func newClusterProbe() *cobra.Command {
 	}
 	var scheduler string
 	format := formatFlag(cmd, "yaml", "json")
-	choiceFlag(cmd, &scheduler, "scheduler", "whom to ask", cluster.Slurm)
+	choiceFlag(cmd, &scheduler, "scheduler", "whom to ask", cluster.Slurm, cluster.Kubernetes)
 	partition := cmd.Flags().String("partition", "", "Slurm's partition (default: the default one if it has GPUs, else the one with most)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		var probed sweep.Probed
 		if id := strings.TrimPrefix(cmp.Or(args...), catalog.ClusterPrefix); scheduler == cluster.Slurm {
 			probed, err = sweep.ProbeSlurm(cmd.Context(), id, *partition)
+		} else if err = onlyWith(cmd, "to Slurm", "partition"); err == nil {
+			probed, err = sweep.ProbeKubernetes(cmd.Context(), id)
 		}
 		if err != nil {
 			return err

@@ -47,7 +47,7 @@ func newRender() *cobra.Command {
 		Args: cobra.MinimumNArgs(1),
 	}
 	r := renderer{cmd: cmd}
-	format, options := formatFlag(cmd, "text", "json", "sbatch"), deployFlags(cmd)
+	format, options := formatFlag(cmd, "text", "json", "sbatch", "kubernetes"), deployFlags(cmd)
 	place := newPlaceFlags(cmd)
 	eval := cmd.Flags().Bool("eval", false, "show the server of an accuracy run, which forces no acceptance length")
 	listFlag(cmd, &r.conc, "conc", "of a config's points, only those at these concurrencies", positiveInt)
@@ -69,6 +69,8 @@ func newRender() *cobra.Command {
 		switch *format {
 		case "json":
 			return r.writeJSON(cmd.OutOrStdout())
+		case "kubernetes":
+			return r.writeKubernetes(cmd.OutOrStdout())
 		case "sbatch":
 			return r.writeSbatch(cmd.OutOrStdout(), cat)
 		}

@@ -38,7 +38,7 @@ run was interrupted.`,
 	}
 	flags, server := newRunFlags(cmd), runServerFlags(cmd)
 	planFile := cmd.Flags().String("plan", "", "run the rows in this `file`, the JSON of a plan command; - is standard input")
-	attach := cmd.Flags().Bool("attach", false, "follow an unfinished Slurm run again: the one whose id stands in place of KEY, or the newest")
+	attach := cmd.Flags().Bool("attach", false, "follow an unfinished run on a cluster again: the one whose id stands in place of KEY, or the newest")
 	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
 		if *attach {
 			return runAttach(cmd, flags, keys)

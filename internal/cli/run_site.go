@@ -59,6 +59,8 @@ func runSite(cmd *cobra.Command, flags *runFlags, cat *openedCatalog) (sweep.Sit
 		return sweep.Local{Place: place}, nil
 	case cluster.Slurm:
 		return sweep.NewSlurm(place, &cat.Runners), nil
+	case cluster.Kubernetes:
+		return sweep.NewKubernetes(place), nil
 	default:
 		return nil, fmt.Errorf("cluster %s: cannot run on %s", place.ID, place.Record.Scheduler)
 	}

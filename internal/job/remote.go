@@ -27,6 +27,12 @@ func Serve(ctx context.Context, spec *Spec, nodes launch.Nodes, out io.Writer) e
 		fmt.Fprintf(out, "%s%s\n", eventPrefix, line)
 	}
 	err := Run(ctx, spec, nodes, emit)
+	emit(End(err))
+	return err
+}
+
+// End is the last event of a job for which Run returned err.
+func End(err error) Event {
 	end := Event{Kind: Ended}
 	if err != nil {
 		end.Text = err.Error()
@@ -34,8 +40,7 @@ func Serve(ctx context.Context, spec *Spec, nodes launch.Nodes, out io.Writer) e
 	if fault, ok := errors.AsType[*launch.Fault](err); ok && fault.Infrastructure {
 		end.Node = fault.Node
 	}
-	emit(end)
-	return err
+	return end
 }
 
 // ParseEvent reads one line of Serve's output, and reports false for a line that is no event of spec's.

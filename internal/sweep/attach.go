@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -19,7 +18,7 @@ import (
 )
 
 // ErrHangUp is the cause with which a sweep's context should end when the
-// user's terminal has gone. Slurm's jobs then go on; any others stop.
+// user's terminal has gone. Jobs on a cluster then go on; any others stop.
 var ErrHangUp = errors.New("the terminal hung up")
 
 const (
@@ -32,6 +31,7 @@ type agenda struct {
 	Format  int         `json:"format"`
 	Work    string      `json:"work"` // equal for runs that measure the same points
 	Site    *Slurm      `json:"site"`
+	Pods    *Kubernetes `json:"kubernetes,omitempty"` // in place of Site
 	Jobs    []*job.Spec `json:"jobs"`
 	Reused  []reused    `json:"reused"`
 	Options Options     `json:"options"`
@@ -49,9 +49,13 @@ func Attach(ctx context.Context, st *store.Store, id string) (Site, []*job.Spec,
 	case err != nil:
 		return nil, nil, err
 	case others == nil:
-		return nil, nil, fmt.Errorf("store %s holds no unfinished Slurm run", st.Dir())
+		return nil, nil, fmt.Errorf("store %s holds no unfinished run on a cluster", st.Dir())
 	case run == nil:
-		return nil, nil, fmt.Errorf("%q is no unfinished Slurm run; %s", id, diag.Suggest(id, others))
+		return nil, nil, fmt.Errorf("%q is no unfinished run on a cluster; %s", id, diag.Suggest(id, others))
+	}
+	if a.Pods != nil {
+		a.Pods.attach = run.ID
+		return a.Pods, a.Jobs, nil
 	}
 	a.Site.attach = run.ID
 	return a.Site, a.Jobs, nil
@@ -73,19 +77,24 @@ func findRun(ctx context.Context, st *store.Store, wanted func(*store.Run, agend
 }
 
 // begin opens the run for a sweep, claims it, and returns what it has to do. On
-// Slurm that is an unfinished run of the same work if there is one, since its
+// a cluster that is an unfinished run of the same work if there is one, since its
 // jobs may be running or done.
 func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, options Options) (*store.Run, agenda, error) {
 	a := agenda{Format: agendaFormat, Work: workOf(jobs), Options: options}
 	a.Site, _ = site.(*Slurm)
-	if a.Site != nil {
+	a.Pods, _ = site.(*Kubernetes)
+	attach, lasting := outlasts(site)
+	if lasting {
 		run, earlier, err := findRun(ctx, st, func(run *store.Run, other agenda) bool {
-			return run.ID == a.Site.attach || a.Site.attach == "" && other.Work == a.Work
+			return run.ID == attach || attach == "" && other.Work == a.Work
 		})
 		if run != nil {
 			return run, earlier, run.Claim(ctx)
 		}
-		if err = cmp.Or(err, a.Site.install(st.Dir(), jobs)); err != nil {
+		if err == nil && a.Site != nil {
+			err = a.Site.install(st.Dir(), jobs)
+		}
+		if err != nil {
 			return nil, a, err
 		}
 	}
@@ -97,7 +106,7 @@ func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, op
 		return nil, a, err
 	}
 	run, err := st.Begin(ctx)
-	if err == nil && a.Site != nil {
+	if err == nil && lasting {
 		if err = writeJSON(filepath.Join(run.Dir, agendaFile), a); err != nil {
 			run.Release()
 		}
@@ -105,9 +114,20 @@ func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, op
 	return run, a, err
 }
 
+// outlasts reports whether a site's jobs go on without this process, and names the run that it is to take over, if any.
+func outlasts(site Site) (attach string, lasting bool) {
+	switch site := site.(type) {
+	case *Slurm:
+		return site.attach, true
+	case *Kubernetes:
+		return site.attach, true
+	}
+	return "", false
+}
+
 // detached reports whether the sweep has let go of jobs that go on without it.
 func detached(ctx context.Context, site Site) bool {
-	_, lasting := site.(*Slurm)
+	_, lasting := outlasts(site)
 	return lasting && errors.Is(context.Cause(ctx), ErrHangUp)
 }
 

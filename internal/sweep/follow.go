@@ -39,12 +39,13 @@ func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 			}
 		})
 	}
-	if errors.Is(jobErr, ErrHangUp) {
-		return in.err
-	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if errors.Is(jobErr, ErrHangUp) {
+		s.summary.Detached = true
+		return in.err
+	}
 	cutShort := context.Cause(ctx) // before this job's own failures can end ctx
 	for i := range spec.Points {
 		in.settle(ctx, i, cutShort, jobErr)

@@ -21,18 +21,9 @@ import (
 // the steps that its job would start. It asks Slurm nothing. A nil site stands
 // for any cluster with pyxis.
 func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.Row) (string, error) {
-	spec := &job.Spec{Deployment: d, Dir: "/<job>"}
+	spec := previewSpec(d, rows)
 	if submits(spec) {
 		return fmt.Sprintf("# %s calls sbatch itself.\n", d.Script.Path), nil
-	}
-	for _, row := range rows {
-		spec.Row = row
-		for _, conc := range row.Conc {
-			labels := result.Labels{ISL: row.ISL, OSL: row.OSL, Conc: conc, Topology: topology(row, d)}
-			sent := LoadOptions{}.apply(loadShape{d.Benchmark.PromptsMult, d.Benchmark.WarmupMult, d.Benchmark.RangeRatio}, &labels)
-			sent.Rate = d.Benchmark.Rate
-			spec.Points = append(spec.Points, job.Point{Labels: labels, Load: sent})
-		}
 	}
 	planFor := planAnywhere
 	if s != nil {
@@ -63,6 +54,21 @@ func (s *Slurm) Listing(ctx context.Context, d *deploy.Deployment, rows []plan.R
 		fmt.Fprintf(&text, "\n%s\n", typed("srun", slurm.StepArgs(task, names, spec.Launch)))
 	}
 	return text.String(), nil
+}
+
+// previewSpec is the job that would serve rows, with the usual load.
+func previewSpec(d *deploy.Deployment, rows []plan.Row) *job.Spec {
+	spec := &job.Spec{Deployment: d, Dir: "/<job>"}
+	for _, row := range rows {
+		spec.Row = row
+		for _, conc := range row.Conc {
+			labels := result.Labels{ISL: row.ISL, OSL: row.OSL, Conc: conc, Topology: topology(row, d)}
+			sent := LoadOptions{}.apply(loadShape{d.Benchmark.PromptsMult, d.Benchmark.WarmupMult, d.Benchmark.RangeRatio}, &labels)
+			sent.Rate = d.Benchmark.Rate
+			spec.Points = append(spec.Points, job.Point{Labels: labels, Load: sent})
+		}
+	}
+	return spec
 }
 
 func planAnywhere(spec *job.Spec) (slurm.Request, error) {

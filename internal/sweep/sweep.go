@@ -57,7 +57,7 @@ type Summary struct {
 	// GPUSeconds counts each GPU from its server's start to its end.
 	GPUSeconds  float64 `json:"gpu_seconds"`
 	Interrupted bool    `json:"interrupted"`
-	// Detached says that the terminal hung up, and the run's jobs go on.
+	// Detached says that the terminal hung up or the cluster is out of reach, and the run's jobs go on.
 	Detached bool `json:"detached,omitempty"`
 }
 
@@ -84,7 +84,7 @@ func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, opti
 	if err = s.open(ctx, a); err == nil {
 		err = s.runAll(ctx, a.Jobs, a.Options)
 	}
-	if s.summary.Detached = detached(ctx, site); s.summary.Detached {
+	if s.summary.Detached = s.summary.Detached || detached(ctx, site); s.summary.Detached {
 		return s.summary, err // the run stays open
 	}
 

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"infersweep/internal/job"
+	"infersweep/internal/launch"
 )
 
 const (
@@ -54,7 +55,9 @@ func (f *Follower) Follow(ctx, stop context.Context) (err error) {
 	defer f.dir.Close()
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	defer context.AfterFunc(f.LeaderEnd, func() { giveUp(fmt.Errorf("the leader's pod: %w", context.Cause(f.LeaderEnd))) })()
+	defer context.AfterFunc(f.LeaderEnd, func() {
+		giveUp(fmt.Errorf("%w: the leader's pod: %w", job.ErrInfrastructure, context.Cause(f.LeaderEnd)))
+	})()
 	defer context.AfterFunc(stop, func() { time.AfterFunc(farewell, func() { giveUp(stop.Err()) }) })()
 	f.heard = time.Now()
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
@@ -144,6 +147,8 @@ func (f *Follower) listen(out io.Reader, hangUp func()) (over bool, err error) {
 			return true, fmt.Errorf("the leader speaks of point %d, and the job has %d", e.Point+1, len(f.Spec.Points))
 		case e.Kind == job.Ended && e.Text == "":
 			return true, nil
+		case e.Kind == job.Ended && e.Node != "":
+			return true, &launch.Fault{Node: e.Node, Reason: strings.TrimPrefix(e.Text, "node "+e.Node+": "), Infrastructure: true}
 		case e.Kind == job.Ended:
 			return true, errors.New(e.Text)
 		default:

@@ -100,13 +100,11 @@ func (l *Leader) Lead(ctx context.Context, followers net.Listener) error {
 	case <-time.After(l.Patience):
 		return fmt.Errorf("no job was handed over within %v", l.Patience)
 	}
-	end := job.Event{Kind: job.Ended}
-	if err := l.run(); ctx.Err() != nil {
+	err := l.run()
+	if ctx.Err() != nil {
 		return errors.New("the pod was told to stop") // a follower learns why from the cluster
-	} else if err != nil {
-		end.Text = err.Error()
 	}
-	l.emit(end)
+	l.emit(job.End(err))
 	select {
 	case <-ctx.Done():
 	case <-time.After(l.order.Keep):
@@ -132,12 +130,13 @@ func (l *Leader) run() error {
 			return fmt.Errorf("the variable %q: %w", name, err)
 		}
 	}
-	ctx, cancel := context.WithTimeout(l.life, l.order.TimeLimit)
+	deadline := time.Now().Add(l.order.TimeLimit)
+	ctx, cancel := context.WithDeadline(l.life, deadline)
 	defer cancel()
 	defer nodes.Release()
 	err := nodes.Claim(ctx, l.order.Files)
 	if err == nil {
-		err = job.Run(ctx, l.order.Spec, nodes, l.emit)
+		err = job.Run(ctx, l.order.Spec, timed{nodes, deadline}, l.emit)
 	}
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("the job reached its time limit of %v (time-limit-s)", l.order.TimeLimit)
@@ -145,11 +144,25 @@ func (l *Leader) run() error {
 	return err
 }
 
+// timed tells a job when its nodes go, so that it starts no point that cannot finish.
+type timed struct {
+	*agent.Nodes
+	deadline time.Time
+}
+
+func (t timed) TimeLeft(context.Context) (time.Duration, bool) {
+	return time.Until(t.deadline).Round(time.Second), true
+}
+
 // generated returns the newest server's configuration files, once it has any.
 func (l *Leader) generated() (files []agent.File, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, file := range l.order.Spec.Deployment.Files {
+	wanted := l.order.Spec.Deployment.Files
+	if baseline := l.order.Spec.Baseline; baseline != nil {
+		wanted = slices.Concat(wanted, baseline.Deployment.Files)
+	}
+	for _, file := range wanted {
 		path := filepath.Join(l.logs, file.Name)
 		data, err := os.ReadFile(path)
 		if errors.Is(err, os.ErrNotExist) {
@@ -181,6 +194,10 @@ func (l *Leader) obey(a ask) {
 	defer l.mu.Unlock()
 	if a.Order != nil && l.order == nil {
 		l.order = a.Order
+		// Earlier tries have taken these names for their logs.
+		for name := range a.Have {
+			_ = os.MkdirAll(filepath.Join(l.order.Spec.Dir, filepath.Dir(name)), 0o777) // the job will say so too
+		}
 		for range l.order.Pods {
 			cause, explain := context.WithCancelCause(context.Background())
 			l.causes, l.explain = append(l.causes, cause), append(l.explain, explain)

@@ -20,7 +20,6 @@ import (
 	"infersweep/internal/catalog"
 	"infersweep/internal/deploy"
 	"infersweep/internal/launch"
-	"infersweep/internal/launch/container"
 	"infersweep/internal/recipe"
 )
 
@@ -47,16 +46,17 @@ const (
 
 // Job is one deployment on one cluster.
 type Job struct {
-	Name       string // of its objects, from NewName
-	Title      string // for people
-	Dir        string // the folder of its logs and results, here and in its pods
-	Deployment *deploy.Deployment
-	Options    launch.Options
-	TimeLimit  time.Duration // from the start of its first process
+	Name       string             `json:"-"` // of its objects, from NewName
+	Title      string             `json:"-"` // for people
+	Dir        string             `json:"-"` // the folder of its logs and results, here and in its pods
+	Avoid      []string           `json:"-"` // machines on which earlier tries failed
+	Deployment *deploy.Deployment `json:"-"`
+	Options    launch.Options     `json:"-"`
 
-	Cluster         *catalog.Cluster
-	Volumes         map[string]catalog.Volume
-	FabricResources map[string]string
+	TimeLimit       time.Duration             `json:"time_limit_ns"` // from the start of its first process
+	Cluster         *catalog.Cluster          `json:"cluster"`
+	Volumes         map[string]catalog.Volume `json:"volumes"`
+	FabricResources map[string]string         `json:"fabric_resources"`
 }
 
 // NewName returns a name that no other job has.
@@ -68,7 +68,7 @@ func seconds(n int, usual time.Duration) time.Duration {
 
 func (j *Job) record() *catalog.Kubernetes { return j.Cluster.Kubernetes }
 
-// startTimeout runs from submission until every container runs.
+// startTimeout bounds the wait for nodes, and then again that for every container to run.
 func (j *Job) startTimeout() time.Duration { return seconds(j.record().StartTimeoutS, time.Hour) }
 
 // partialTimeout is how long pods may hold GPUs while another finds no node or image.
@@ -118,7 +118,7 @@ func (j *Job) image(p deploy.Process) string {
 		return cmp.Or(p.Image, r.EtcdImage, etcdImage)
 	case p.Role == deploy.NATS:
 		return cmp.Or(p.Image, r.NATSImage, natsImage)
-	case p.Image == "" && j.Deployment.Engine == recipe.Sim:
+	case j.Deployment.Engine == recipe.Sim && slices.Contains([]string{recipe.Sim, "none"}, j.Options.Images[p.Image].Name):
 		return r.Image
 	}
 	// Enroot, and so some entries, put a # after the registry.
@@ -130,7 +130,7 @@ func (j *Job) port(i int) int { return 9000 + int(crc32.ChecksumIEEE([]byte(j.Na
 
 // gpuResource is what the vendor's device plug-in calls a GPU; empty for a cluster without any.
 func (j *Job) gpuResource() string {
-	return map[string]string{container.NVIDIA: "nvidia.com/gpu", container.AMD: "amd.com/gpu"}[j.Options.Container.Vendor]
+	return vendors[j.Options.Container.Vendor].resource
 }
 
 // gpuPods counts the pods that have workers.

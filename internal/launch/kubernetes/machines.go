@@ -7,14 +7,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"infersweep/internal/launch/container"
 )
 
 // Machine is one of a cluster's nodes.
 type Machine struct {
 	Metadata struct{ Labels map[string]string }
 	Spec     struct {
-		Unschedulable bool
-		Taints        []struct{ Key, Value, Effect string }
+		Taints []struct{ Key, Value, Effect string }
 	}
 	Status struct{ Allocatable map[string]string }
 }
@@ -57,4 +58,56 @@ func (j *Job) Fits(machines []Machine) error {
 		}
 	}
 	return nil
+}
+
+// InClique reports whether NVLink joins the machine to others.
+func (m Machine) InClique() bool { return m.Metadata.Labels[cliqueLabel] != "" }
+
+// vendors gives each maker's name for a GPU, and the label in which its tools note the kind.
+var vendors = map[string]struct{ resource, product string }{
+	container.NVIDIA: {"nvidia.com/gpu", "nvidia.com/gpu.product"},
+	container.AMD:    {"amd.com/gpu", "amd.com/gpu.product-name"},
+}
+
+// Pool is machines with equal GPUs.
+type Pool struct {
+	Vendor, Arch          string // as a cluster's record spells them
+	ProductLabel, Product string
+	GPUs                  int // of each
+	Machines              []Machine
+}
+
+// Pools groups the machines that have GPUs, the pool with most GPUs first.
+func Pools(machines []Machine) (pools []Pool) {
+	for _, m := range machines {
+		for name, vendor := range vendors {
+			own := Pool{Vendor: name, ProductLabel: vendor.product, Product: m.Metadata.Labels[vendor.product], GPUs: m.Count(vendor.resource)}
+			for arch, label := range goArch {
+				if m.Metadata.Labels[archLabel] == label {
+					own.Arch = arch
+				}
+			}
+			i := slices.IndexFunc(pools, func(p Pool) bool {
+				return p.Vendor == name && p.Product == own.Product && p.GPUs == own.GPUs && p.Arch == own.Arch
+			})
+			if own.Machines = []Machine{m}; i >= 0 {
+				pools[i].Machines = append(pools[i].Machines, m)
+			} else if own.GPUs > 0 {
+				pools = append(pools, own)
+			}
+		}
+	}
+	slices.SortStableFunc(pools, func(a, b Pool) int { return b.GPUs*len(b.Machines) - a.GPUs*len(a.Machines) })
+	return pools
+}
+
+// Tolerations are for the taints that the whole pool has, other than Kubernetes' own marks of trouble.
+func (p Pool) Tolerations() (tolerations []map[string]string) {
+	for _, taint := range p.Machines[0].Spec.Taints {
+		all := !slices.ContainsFunc(p.Machines, func(m Machine) bool { return !slices.Contains(m.Spec.Taints, taint) })
+		if all && !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			tolerations = append(tolerations, map[string]string{"key": taint.Key, "value": taint.Value, "effect": taint.Effect})
+		}
+	}
+	return tolerations
 }

@@ -1,6 +1,7 @@
 package kubernetes
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -26,6 +27,7 @@ const (
 
 const (
 	hostnameLabel = "kubernetes.io/hostname"
+	archLabel     = "kubernetes.io/arch"
 	// cliqueLabel is equal on the nodes of one NVLink domain.
 	cliqueLabel = "nvidia.com/gpu.clique"
 	// margin lets infersweep's own timeouts, which say more, come before the cluster's.
@@ -41,6 +43,11 @@ func (j *Job) Render() (string, error) {
 		}
 	}
 	return out.String(), nil
+}
+
+// SamePods reports whether another job of the same name could run in this one's pods.
+func (j *Job) SamePods(other *Job) bool {
+	return bytes.Equal(raw(j.objects("")), raw(other.objects("")))
 }
 
 // objects lists the leader's Job, and then all that it owns.
@@ -83,7 +90,7 @@ func (j *Job) leaderJob() object {
 	c.Mounts = j.mounts(&pod, deploy.Aggregated)
 	pod.Containers = []containerSpec{c}
 	o, spec := j.job(leader, leader, pod, j.KeepResults())
-	spec.TTL = int(margin.Seconds())
+	spec.TTL = new(0) // nothing is left to fetch from a leader that has ended
 	return o
 }
 
@@ -158,7 +165,7 @@ func ask(amounts map[string]string) resources {
 
 // job wraps a pod that is never replaced, and that the cluster ends if it outstays all its timeouts.
 func (j *Job) job(id, role string, pod podSpec, linger time.Duration) (object, *jobSpec) {
-	spec := &jobSpec{Deadline: int((j.startTimeout() + j.TimeLimit + linger + margin).Seconds())}
+	spec := &jobSpec{Deadline: int((2*j.startTimeout() + j.TimeLimit + linger + margin).Seconds())}
 	m := j.metadata(pod.Hostname)
 	m.Labels[podLabel], m.Labels[roleLabel] = id, role
 	spec.Template.Spec = pod
@@ -177,6 +184,9 @@ func (j *Job) podSpec(id string) podSpec {
 			Name: "install", Image: r.Image, Command: []string{"infersweep", "agent", "install", version.String()},
 			Mounts: []volumeMount{{Name: "work", Path: Work}}, LastWords: "FallbackToLogsOnError",
 		}},
+	}
+	if len(j.Avoid) > 0 {
+		pod.Affinity.Nodes = avoiding(j.Avoid)
 	}
 	if r.HostNetwork {
 		pod.HostNetwork, pod.DNSPolicy = true, "ClusterFirstWithHostNet"
@@ -200,7 +210,7 @@ func (j *Job) podSpec(id string) podSpec {
 func (j *Job) nodeSelector() map[string]string {
 	selector := plain(j.record().NodeSelector)
 	if arch, stated := goArch[j.Cluster.Arch]; stated {
-		selector["kubernetes.io/arch"] = arch
+		selector[archLabel] = arch
 	}
 	return selector
 }
@@ -209,7 +219,7 @@ func (j *Job) nodeSelector() map[string]string {
 var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 
 func (j *Job) container(name, image string, words ...string) containerSpec {
-	patience := fmt.Sprint("--patience=", j.startTimeout()+agentMargin)
+	patience := fmt.Sprint("--patience=", j.startTimeout()+j.partialTimeout()+agentMargin)
 	c := containerSpec{Name: name, Image: image, Command: slices.Concat([]string{Self, "agent"}, words, []string{patience}), LastWords: "FallbackToLogsOnError"}
 	for _, secret := range j.record().EnvSecrets {
 		c.EnvFrom = append(c.EnvFrom, envSource{named{secret}})

@@ -38,9 +38,9 @@ type owner struct {
 }
 
 type jobSpec struct {
-	BackoffLimit int `json:"backoffLimit"`
-	Deadline     int `json:"activeDeadlineSeconds"`
-	TTL          int `json:"ttlSecondsAfterFinished,omitempty"`
+	BackoffLimit int  `json:"backoffLimit"`
+	Deadline     int  `json:"activeDeadlineSeconds"`
+	TTL          *int `json:"ttlSecondsAfterFinished,omitempty"`
 	Template     struct {
 		Metadata metadata `json:"metadata"`
 		Spec     podSpec  `json:"spec"`
@@ -81,8 +81,9 @@ type podSpec struct {
 	NodeSelector    map[string]string `json:"nodeSelector,omitempty"`
 	Tolerations     []json.RawMessage `json:"tolerations,omitempty"`
 	Affinity        struct {
-		With  affinity `json:"podAffinity,omitzero"`
-		Apart affinity `json:"podAntiAffinity,omitzero"`
+		Nodes json.RawMessage `json:"nodeAffinity,omitempty"`
+		With  affinity        `json:"podAffinity,omitzero"`
+		Apart affinity        `json:"podAntiAffinity,omitzero"`
 	} `json:"affinity"`
 	Claims     []claim         `json:"resourceClaims,omitempty"`
 	Init       []containerSpec `json:"initContainers"`
@@ -106,6 +107,15 @@ func among(labels map[string]string, topology string) affinity {
 	term := affinityTerm{Topology: topology}
 	term.Selector.Labels = labels
 	return affinity{[]affinityTerm{term}}
+}
+
+// avoiding prefers any nodes to those named, which stay open in case there are no others.
+func avoiding(nodes []string) json.RawMessage {
+	var terms []string
+	for _, name := range nodes {
+		terms = append(terms, fmt.Sprintf(`{"key":"metadata.name","operator":"NotIn","values":[%s]}`, raw(name)))
+	}
+	return fmt.Appendf(nil, `{"preferredDuringSchedulingIgnoredDuringExecution":[{"weight":100,"preference":{"matchFields":[%s]}}]}`, strings.Join(terms, ","))
 }
 
 type claim struct {

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"infersweep/internal/launch"
 	"infersweep/internal/launch/kubernetes/agent"
 )
 
@@ -132,7 +133,7 @@ func (w *Watch) progress() (now progress) {
 			continue
 		}
 		if cause := context.Cause(w.ends[id]); cause != nil {
-			now.err = cmp.Or(now.err, fmt.Errorf("pod %s: %w", p.Metadata.Name, cause))
+			now.err = cmp.Or(now.err, error(&launch.Fault{Node: cmp.Or(p.Spec.NodeName, "none"), Reason: fmt.Sprintf("pod %s: %v", p.Metadata.Name, cause), Infrastructure: true}))
 		}
 		obstacle, lasting := p.obstacle()
 		if lasting {
@@ -152,15 +153,17 @@ func (w *Watch) progress() (now progress) {
 }
 
 // AwaitStart returns the nodes' pods once all containers run. It tells say what
-// it is waiting for, and calls placed whenever every pod is seen to have a node.
+// it is waiting for, and calls placed when every pod has a node.
 func (w *Watch) AwaitStart(ctx context.Context, say func(string), placed func()) ([]agent.Pod, error) {
 	total, began := len(w.job.ids()), time.Now()
 	var hindered time.Time // since when some pods have held nodes, and another could not start
 	var said, warning string
+	queued := true
 	for ticks, slow := time.Tick(warningInterval), false; ; {
 		now := w.progress()
-		if now.placed == total {
+		if now.placed == total && queued {
 			placed()
+			queued, began = false, time.Now()
 		}
 		switch {
 		case now.err != nil:

@@ -47,6 +47,7 @@ func mpirun(self, keyFile string, addresses []string, copies int, program step.S
 	return step.Spec{
 		Argv: []string{
 			"mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--map-by", "slot",
+			"--leave-session-attached", // or its helper on each node would detach, and be stopped as a leftover
 			"--host", strings.Join(slots, ","), "-n", strconv.Itoa(copies), self, "agent", "rank",
 		},
 		Env: []string{
