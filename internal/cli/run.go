@@ -154,6 +154,7 @@ func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error 
 }
 
 func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.Spec, after afterRun) (err error) {
+	defer outliveReaders()()
 	st, err := store.Open(cmd.Context(), storeDir(cmd))
 	if err != nil {
 		return err
