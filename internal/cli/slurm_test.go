@@ -180,6 +180,7 @@ func slurmRefusals(t *testing.T, c *slurmtest.Cluster) {
 		{"", "partition: closed", "the cluster would refuse 1 nodes"},
 		{"", "partition: batch, gres: 'gpu:a100:{gpus}'", "the cluster would refuse"},
 		{"", "partition: batch, srt-slurm: {network-interface: '', default-time-limit: 2h}", `"2h" is no time limit`},
+		{"container: {}", "partition: batch", "srun has no pyxis here"},
 		{"arch: " + foreign, "partition: batch", "slurm.binary"},
 		{"", "partition: batch, binary: recipe.yaml", "cannot run " + filepath.Join(p.root, "recipe.yaml")},
 	} {

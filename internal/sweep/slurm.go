@@ -9,6 +9,7 @@ import (
 
 	"infersweep/internal/catalog"
 	"infersweep/internal/job"
+	"infersweep/internal/launch/container"
 	"infersweep/internal/launch/slurm"
 )
 
@@ -22,6 +23,7 @@ type Slurm struct {
 	runners   *catalog.Runners
 	binary    string // for the nodes
 	inventory slurm.Inventory
+	pyxis     bool
 	tested    map[string]error // by request
 	attach    string           // the run to take over; empty: one of the same work, if any
 }
@@ -52,6 +54,10 @@ func (s *Slurm) Admit(ctx context.Context, spec *job.Spec) error {
 		if s.inventory, err = slurm.ReadInventory(ctx); err != nil {
 			return err
 		}
+		s.pyxis = slurm.HasPyxis(ctx)
+	}
+	if s.Container.Runtime == container.Pyxis && !s.pyxis {
+		return fmt.Errorf("srun has no pyxis here; set container.runtime in the record of %s to none, docker, podman or apptainer", s.ID)
 	}
 	if request, err = s.inventory.Fit(request); err != nil {
 		return err

@@ -41,13 +41,18 @@ func Probe(ctx context.Context, name string) (Survey, error) {
 	}
 	config, configErr := command(ctx, "", "scontrol", "show", "config")
 	node, nodeErr := command(ctx, "", "scontrol", "show", "node", s.Node.Name)
-	help, helpErr := command(ctx, "", "srun", "--help")
-	s.Cluster, s.Arch, s.Pyxis = setting(config, "ClusterName"), setting(node, "Arch"), strings.Contains(help, "--container-image")
+	s.Cluster, s.Arch, s.Pyxis = setting(config, "ClusterName"), setting(node, "Arch"), HasPyxis(ctx)
 	s.Accounts = accounts(ctx, s.Cluster, p.Name)
-	if err := cmp.Or(configErr, nodeErr, helpErr); err != nil || s.Arch != "" {
+	if err := cmp.Or(configErr, nodeErr); err != nil || s.Arch != "" {
 		return s, err
 	}
 	return s, fmt.Errorf("node %s has never told Slurm its architecture; probe again when it is up", s.Node.Name)
+}
+
+// HasPyxis reports whether srun takes that plug-in's options.
+func HasPyxis(ctx context.Context) bool {
+	_, err := command(ctx, "", "srun", "--container-image=none", "--version")
+	return err == nil || !strings.Contains(err.Error(), "unrecognized option")
 }
 
 func setting(text, name string) string {
