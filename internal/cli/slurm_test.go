@@ -101,7 +101,7 @@ touch up; until [ -e go ]; do sleep 0.05; done; `+serveSim)
 		}
 		return ""
 	})
-	shown := fmt.Sprint(c.Processes()) + c.Run(t, "scontrol", "show", "job") + c.Run(t, "scontrol", "write", "batch_script", p.jobs("%i"), "-")
+	shown := []string{fmt.Sprint(c.Processes()), c.Run(t, "scontrol", "show", "job"), c.Run(t, "scontrol", "write", "batch_script", p.jobs("%i"), "-")}
 	p.write("go", "")
 	out := run.ends(exitDone)
 	if got, _ := os.ReadFile(filepath.Join(p.root, "got")); string(got) != strings.Join([]string{odd, odd, token, key, "0|"}, "|") {
@@ -110,10 +110,10 @@ touch up; until [ -e go ]; do sleep 0.05; done; `+serveSim)
 	for _, path := range p.files("*.*") {
 		if info, err := os.Stat(path); err == nil && info.Mode().Perm() != 0o600 {
 			text, _ := os.ReadFile(path)
-			shown += string(text)
+			shown = append(shown, string(text))
 		}
 	}
-	if shown += out.stdout + out.stderr; strings.Contains(shown, token) || strings.Contains(shown, key) {
+	if all := fmt.Sprint(shown, out); strings.Contains(all, token) || strings.Contains(all, key) {
 		t.Error("a secret shows in a command line, a log or a result")
 	}
 }
