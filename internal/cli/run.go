@@ -16,6 +16,7 @@ import (
 	"infersweep/internal/job"
 	"infersweep/internal/load"
 	"infersweep/internal/plan"
+	"infersweep/internal/search"
 	"infersweep/internal/store"
 	"infersweep/internal/sweep"
 )
@@ -102,13 +103,18 @@ type afterRun func([]curve.Curve) error
 
 func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []plan.Row, after afterRun) error {
 	planner := sweep.Planner{Catalog: cat.Catalog, Tree: cat.Tree, FreshServer: flags.freshServer || flags.profile, Canary: flags.options.Canary}
-	var errs [4]error
+	var errs [5]error
 	planner.Deploy, errs[0] = flags.deploy()
 	planner.Load, errs[1] = flags.loadOptions(cmd)
 	planner.Site, errs[2] = runSite(cmd, flags, cat)
 	planner.Experiment, errs[3] = flags.experiment()
+	adding := &flags.options.Search
+	*adding, errs[4] = flags.search()
 	if err := errors.Join(errs[:]...); err != nil {
 		return err
+	}
+	if adding.Planner, adding.Load = &planner, planner.Load; adding.Goal.Climb && flags.conc == nil {
+		rows = planner.Unlisted(rows, adding.Start())
 	}
 	jobs, findings := planner.Jobs(cmd.Context(), rows)
 	if flags.dryRun && len(jobs) > 0 {
@@ -136,12 +142,15 @@ func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error 
 	if _, err := load.ParseBaseURL(server.BaseURL); err != nil {
 		return usageError{err}
 	}
-	if server.Conc = flags.concurrencies(); server.Conc == nil {
-		server.Conc = []int{1, 2, 4, 8, 16, 32, 64, 128}
-	}
-	options, err := flags.loadOptions(cmd)
-	if err != nil {
+	options, loadErr := flags.loadOptions(cmd)
+	adding, searchErr := flags.search()
+	if err := errors.Join(loadErr, searchErr); err != nil {
 		return err
+	}
+	adding.Load = options
+	flags.options.Search = adding
+	if server.Conc = flags.concurrencies(); server.Conc == nil {
+		server.Conc = []int{adding.Start()}
 	}
 	spec, err := server.Job(cmd.Context(), options)
 	if err != nil {
@@ -168,6 +177,7 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 	}
 	points, err := st.Newest(context.WithoutCancel(cmd.Context()), store.Filter{Run: summary.Run})
 	curves := curve.Build(points, curve.DefaultAxes())
+	search.Advise(curves)
 	if err == nil && after != nil {
 		err = after(curves)
 	}
@@ -186,7 +196,7 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 		return failedf("detached; the jobs go on, and 'infersweep run --attach %s' follows them again", summary.Run)
 	case summary.Interrupted:
 		return failedf("interrupted; the %d finished points are stored, and the same command measures the rest", summary.Points.Measured+summary.Points.Reused)
-	case summary.Points.Failed > 0:
+	case summary.Faults() > 0:
 		return failedf("%d of %d points failed", summary.Points.Failed, summary.Points.Planned)
 	}
 	return nil
@@ -196,6 +206,7 @@ func printRun(w io.Writer, s sweep.Summary, curves []curve.Curve) error {
 	if err := chart.WriteText(w, curves); err != nil {
 		return err
 	}
+	printSearch(w, s.Search)
 	_, err := fmt.Fprintf(w, "\nRun %s: %d of %d points measured, %d reused, %d failed, %d skipped. Server starts: %d. GPU-seconds: %.0f.\nFiles: %s\n",
 		s.Run, s.Points.Measured, s.Points.Planned, s.Points.Reused, s.Points.Failed, s.Points.Skipped, s.ServerStarts, s.GPUSeconds, s.Dir)
 	return err

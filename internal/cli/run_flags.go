@@ -25,20 +25,21 @@ type runFlags struct {
 	options     sweep.Options
 	dryRun      bool
 	experiment  func() (sweep.Experiment, error)
+	search      func() (sweep.Search, error)
 	profile     bool
 	place       *placeFlags
 }
 
 func newRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{format: formatFlag(cmd, "text", "json"), deploy: deployFlags(cmd), place: newPlaceFlags(cmd)}
-	f.experiment = experimentFlags(cmd)
+	f.experiment, f.search = experimentFlags(cmd), runSearchFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.dryRun, "dry-run", false, "start nothing; print the servers, the points and the expected GPU-hours")
 	flags.BoolVar(&f.options.Again, "again", false, "measure every point anew, whatever the store holds")
 	flags.BoolVar(&f.options.Canary, "canary", false, "measure the lightest point first and alone, and nothing else if it fails")
 	flags.BoolVar(&f.options.FailFast, "fail-fast", false, "once a point fails, stop those of the same lengths and kind")
 	flags.IntVar(&f.load.Repeat, "repeat", 1, "measure each point this many `times`, for a confidence interval")
-	listFlag(cmd, &f.conc, "conc", "only these concurrencies; with --base-url, the ones to measure (default there: 1 to 128, doubling)", commaInts)
+	listFlag(cmd, &f.conc, "conc", "only these concurrencies; with --base-url, the ones to measure (default there: a search)", commaInts)
 	flags.BoolVar(&f.freshServer, "fresh-server", false, "start a server for each point, and give every point the same seed")
 	flags.BoolVar(&f.profile, "profile", false, "collect the engine's traces at one --conc; such a point reaches no curve")
 	flags.StringVar(&f.hardware, "hardware", "", "the chip's `name`, such as h200 (default: what the GPUs call themselves)")

@@ -29,6 +29,9 @@ func runForecast(cmd *cobra.Command, flags *runFlags, jobs []*job.Spec) error {
 	if err != nil {
 		return err
 	}
+	if adding := flags.options.Search; adding.Goal.Wanted() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "The search may add up to %d points, which this forecast leaves out.\n", adding.Budget(jobs).Points)
+	}
 	if *flags.format == "json" {
 		return writeJSON(cmd.OutOrStdout(), forecast)
 	}

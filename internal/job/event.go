@@ -15,6 +15,8 @@ type Event struct {
 	Seconds  float64        `json:"seconds,omitempty"`
 	// Node is the machine to blame for the error of an Ended event, if one is.
 	Node string `json:"node,omitempty"`
+	// Extra takes the place of Point for a point that the job has added.
+	Extra *Point `json:"extra,omitempty"`
 }
 
 // Kind is the sort of an Event, and says which of its fields are set.
@@ -28,6 +30,8 @@ const (
 	Loading   Kind = "loading"   // Point has got as far as Progress
 	Committed Kind = "committed" // Point's folder is whole
 	Skipped   Kind = "skipped"   // Point will not be measured; Text says why
+	Adding    Kind = "adding"    // Extra will be measured
+	Added     Kind = "added"     // Extra's folder is whole, or Text says why it was skipped
 	Retrying  Kind = "retrying"  // after the fault of the infrastructure in Text
 	Released  Kind = "released"  // the GPUs, after Seconds
 	Note      Kind = "note"      // Text is for the user

@@ -23,8 +23,8 @@ const deathNotice = 2 * time.Second
 // that the remaining points were not tried: ctx ended, a server would not start, a
 // machine failed, or files could not be written. emit may be called from any goroutine.
 func Run(ctx context.Context, spec *Spec, nodes launch.Nodes, emit func(Event)) error {
-	j := job{Spec: spec, nodes: nodes, emit: emit}
-	for j.next < len(spec.Points) {
+	j := searching(spec, nodes, emit)
+	for j.next < len(j.Points) {
 		if err := j.serve(ctx); err != nil {
 			return err
 		}
@@ -112,10 +112,12 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 			return err
 		}
 		j.emit(Event{Kind: Committed, Point: j.next})
+		point := j.Points[j.next]
 		if j.next++; r.Blame == result.BlameOverload {
 			j.overloads = append(j.overloads, r)
 		}
 		j.skipOverloading()
+		j.learn(ctx, point, r)
 		if life.Err() != nil || r.Status == result.Failed && j.wedged(life, t, on) {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}

@@ -34,7 +34,8 @@ type Spec struct {
 	// Baseline is the unchanged config of an experiment, to start on the same nodes. It has no points of its own.
 	Baseline *Spec `json:"baseline,omitempty"`
 
-	Points []Point `json:"points"`
+	Points   []Point  `json:"points"`
+	Searches []Search `json:"searches,omitempty"`
 }
 
 // Point is one load to measure.
@@ -47,6 +48,9 @@ type Point struct {
 	OnBaseline bool `json:"on_baseline,omitempty"`
 	// CommandEnv is the environment of Load.Command.
 	CommandEnv map[string]deploy.Text `json:"command_env,omitempty"`
+	// Why says what a point that a search added is for.
+	Why string   `json:"why,omitempty"`
+	Row plan.Row `json:"-"` // that asked for it
 }
 
 // Load is what is sent, beyond the lengths and concurrency in the point's labels.

@@ -23,7 +23,7 @@ const (
 const (
 	Saturated = "throughput has stopped rising"
 	Failing   = "the server fails at a higher concurrency"
-	AtLimit   = "the highest concurrency allowed was reached"
+	AtLimit   = "it has reached the highest concurrency allowed (--max-conc, or its last variant)"
 )
 
 // saturated compares the highest sample with one at half its concurrency or
@@ -87,6 +87,9 @@ func (t track) up() (conc int, end string) {
 	}
 	if len(t.good) > 0 && len(failures) == 1 && t.open(between(t.top().Conc, failures[0].Conc)) {
 		return between(t.top().Conc, failures[0].Conc), ""
+	}
+	if len(t.failed) >= mostFailures {
+		return 0, Failing
 	}
 	if end == "" {
 		end = AtLimit

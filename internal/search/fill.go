@@ -31,6 +31,19 @@ func poolOf(lines []Line) pool {
 	return p
 }
 
+// Frontier returns, for each of a curve's lines, the concurrencies that are on its frontier.
+func Frontier(lines []Line) [][]int {
+	p, concs := poolOf(lines), make([][]int, len(lines))
+	for i, t := range p.tracks {
+		for _, s := range t.good {
+			if slices.ContainsFunc(p.frontier, func(at curve.Point) bool { return at.X == s.speed() && at.Y == s.throughput() }) {
+				concs[i] = append(concs[i], s.Conc)
+			}
+		}
+	}
+	return concs
+}
+
 func (p pool) fastest() float64 {
 	if len(p.frontier) == 0 {
 		return 0
@@ -151,7 +164,7 @@ func (p pool) fill(left int) (Step, bool) {
 		here := slices.DeleteFunc(h.guesses, func(g guess) bool { return !p.tracks[g.line].Here.Has(g.conc) })
 		if h.parts > 1 && len(here) > 0 {
 			g := h.choose(here)
-			return Step{g.line, g.conc, fmt.Sprintf("for the gap from %.1f to %.1f tokens/s/user", h.slow.X, h.fast.X)}, true
+			return Step{g.line, g.conc, fmt.Sprintf("for the gap from %.1f to %.1f tokens/s/user", h.slow.X, h.fast.X), h.width() / p.fastest()}, true
 		}
 	}
 	return Step{}, false

@@ -1,5 +1,7 @@
 package search
 
+import "math"
+
 // Goal is what added points are for. The zero value wants none.
 type Goal struct {
 	Target Target `json:"target,omitempty"` // find the most load that holds it
@@ -14,6 +16,8 @@ func (g Goal) Wanted() bool { return g.Climb || g.Fill || len(g.Target) > 0 }
 type Step struct {
 	Line, Conc int
 	Why        string // for the user
+	// Urgency is the gap's width as a share of the curve's highest speed. Other steps come before any gap.
+	Urgency float64
 }
 
 // Next returns the most useful point that can be added here to the lines of one
@@ -23,7 +27,7 @@ func (g Goal) Next(lines []Line, left int) (Step, bool) {
 	p := poolOf(lines)
 	for i, t := range p.tracks {
 		if conc, _ := t.approach(g.Target); t.Here.Has(conc) {
-			return Step{i, conc, "for the target"}, true
+			return Step{i, conc, "for the target", math.Inf(1)}, true
 		}
 	}
 	if g.Climb {
@@ -47,12 +51,12 @@ func (g Goal) Next(lines []Line, left int) (Step, bool) {
 func (p pool) climb(evenIfFull bool) (Step, bool) {
 	for i, t := range p.tracks {
 		if conc, _ := t.up(); t.Here.Has(conc) && (evenIfFull || !t.full()) {
-			return Step{i, conc, "to find the highest throughput"}, true
+			return Step{i, conc, "to find the highest throughput", math.Inf(1)}, true
 		}
 	}
 	for i, t := range p.tracks {
 		if conc, ok := t.down(p.fastest()); ok && t.Here.Has(conc) {
-			return Step{i, conc, "to find the highest speed"}, true
+			return Step{i, conc, "to find the highest speed", math.Inf(1)}, true
 		}
 	}
 	return Step{}, false

@@ -51,6 +51,8 @@ type Line struct {
 	// points. Here is the part of it that whoever asks can measure now.
 	Span Span `json:"span,omitzero"`
 	Here Span `json:"here,omitzero"`
+	// Weight is the GPU-seconds that a point costs for each second of one sample: GPUs times repeats.
+	Weight float64 `json:"weight,omitempty"`
 }
 
 // Span is a range of concurrencies, with both its ends. The zero value is empty.
@@ -107,10 +109,13 @@ func (t track) above(conc int) int {
 // nearness is the ratio within which two concurrencies tell the same, given the noise of a measurement.
 const nearness = 1.05
 
+// mostFailures is at how many concurrencies a line may fail before it is given up.
+const mostFailures = 4
+
 // open reports whether conc may be measured, and would tell something new.
 func (t track) open(conc int) bool {
 	near := func(s Sample) bool { return float64(max(conc, s.Conc)) < nearness*float64(min(conc, s.Conc)) }
-	return t.Span.Has(conc) && !slices.ContainsFunc(t.Samples, near)
+	return len(t.failed) < mostFailures && t.Span.Has(conc) && !slices.ContainsFunc(t.Samples, near)
 }
 
 // failures lists the failed samples above every good one.

@@ -26,6 +26,9 @@ type intake struct {
 func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
+	s.mu.Lock()
+	spec = s.searcher.equip(spec)
+	s.mu.Unlock()
 	in := &intake{sweep: s, spec: spec, ended: map[int]bool{}}
 	var jobErr error
 	// A job that an earlier process left in the queue must be seen to, if only to cancel it.
@@ -47,9 +50,10 @@ func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 		return in.err
 	}
 	cutShort := context.Cause(ctx) // before this job's own failures can end ctx
-	for i := range spec.Points {
+	for i := range in.spec.Points {
 		in.settle(ctx, i, cutShort, jobErr)
 	}
+	s.searcher.refund(spec)
 	if started && (cutShort == nil || in.blame != "") {
 		in.recordAttempt(ctx, in.blame)
 	}
@@ -75,6 +79,9 @@ func (in *intake) skipIfOverloading() bool {
 }
 
 func (in *intake) hear(ctx context.Context, e job.Event) {
+	if e.Extra != nil {
+		e = in.adopt(e)
+	}
 	switch e.Kind {
 	case job.Skipped:
 		in.skip(e.Point, e.Text)
@@ -145,6 +152,10 @@ func (in *intake) take(ctx context.Context, i int) {
 	}
 	in.observer.Stored(r)
 	in.guard.learn(r)
+	in.searcher.learn(r)
+	if in.spec.Points[i].Why != "" {
+		in.searcher.charge(r)
+	}
 }
 
 func (in *intake) recordAttempt(ctx context.Context, blame result.Blame) {

@@ -178,7 +178,7 @@ func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment, e Experime
 	if b.Type == "custom" {
 		sent.Command = b.Command
 	}
-	return job.Point{Labels: labels, Lineup: p.lineup(row, e), Load: sent, CommandEnv: b.Env}
+	return job.Point{Labels: labels, Lineup: p.lineup(row, e), Load: sent, CommandEnv: b.Env, Row: row}
 }
 
 // topology counts what the deployment starts, whatever the row claims.

@@ -3,7 +3,6 @@ package sweep
 import (
 	"cmp"
 	"fmt"
-	"hash/crc32"
 
 	"infersweep/internal/job"
 	"infersweep/internal/result"
@@ -44,18 +43,12 @@ func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 	}
 }
 
-// ownSeed gives a point prompts of its own, the same in every run, so that it
-// gains nothing from what earlier points left in the server's prefix cache.
-func ownSeed(base uint32, l result.Labels) uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.Config, l.Variant, l.ISL, l.OSL, l.Conc, l.Repeat))
-}
-
 // addRepeats appends each measurement of a point. With ownSeeds, which points
 // need that share a server, each has prompts of its own.
 func (o LoadOptions) addRepeats(spec *job.Spec, point job.Point, ownSeeds bool) {
 	for point.Labels.Repeat = 0; point.Labels.Repeat < max(o.Repeat, 1); point.Labels.Repeat++ {
 		if ownSeeds || point.Labels.Repeat > 0 {
-			point.Load.Seed = ownSeed(o.Seed, point.Labels)
+			point.Load.Seed = job.OwnSeed(o.Seed, point.Labels)
 		}
 		addPoint(spec, point)
 	}

@@ -52,13 +52,16 @@ type Summary struct {
 		Failed   int `json:"failed"`
 		// Skipped points were not tried, because of another's failure.
 		Skipped int `json:"skipped"`
+		// Added counts those of the planned points that a search chose.
+		Added int `json:"added"`
 	} `json:"points"`
 	ServerStarts int `json:"server_starts"`
 	// GPUSeconds counts each GPU from its server's start to its end.
 	GPUSeconds  float64 `json:"gpu_seconds"`
 	Interrupted bool    `json:"interrupted"`
 	// Detached says that the terminal hung up or the cluster is out of reach, and the run's jobs go on.
-	Detached bool `json:"detached,omitempty"`
+	Detached bool          `json:"detached,omitempty"`
+	Search   *SearchReport `json:"search,omitempty"`
 }
 
 // Options steer a run.
@@ -69,6 +72,8 @@ type Options struct {
 	Canary bool
 	// FailFast stops the jobs of a failed point's bucket: its lengths, on one node or on several.
 	FailFast bool
+	// Search is no part of a run that is taken over: its jobs carry their share.
+	Search Search `json:"-"`
 }
 
 // Run runs jobs that site has admitted, in order, as one run of the store. A
@@ -81,19 +86,20 @@ func Run(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, opti
 	}
 	defer run.Release()
 	s := &sweep{run: run, site: site, observer: observer, summary: Summary{Run: run.ID, Dir: run.Dir}}
+	s.searcher = newSearcher(options.Search, jobs, a.Jobs)
 	if err = s.open(ctx, a); err == nil {
-		err = s.runAll(ctx, a.Jobs, a.Options)
+		err = s.runAll(ctx, st, a.Jobs, a.Options)
 	}
 	if s.summary.Detached = s.summary.Detached || detached(ctx, site); s.summary.Detached {
 		return s.summary, err // the run stays open
 	}
 
 	state, points := store.Done, s.summary.Points
-	s.summary.Interrupted = ctx.Err() != nil && points.Measured+points.Reused+points.Failed+points.Skipped < points.Planned
+	s.summary.Interrupted = ctx.Err() != nil && (s.searcher != nil || points.Measured+points.Reused+points.Failed+points.Skipped < points.Planned)
 	switch {
 	case s.summary.Interrupted || err != nil:
 		state = store.Interrupted
-	case points.Failed > 0:
+	case s.summary.Faults() > 0:
 		state = store.Failed
 	}
 	return s.summary, cmp.Or(err, run.Finish(ctx, state), writeRunStats(ctx, st, run))
@@ -108,6 +114,7 @@ type sweep struct {
 	summary   Summary
 	guard     *guard
 	overloads []result.Result
+	searcher  *searcher // nil if no point is to be added
 }
 
 // open counts the agenda's points, and takes over those that need no measuring.
@@ -119,24 +126,46 @@ func (s *sweep) open(ctx context.Context, a agenda) error {
 	}
 	s.observer.Planned(s.summary.Points.Planned)
 	for _, earlier := range a.Reused {
-		if err := s.run.Add(ctx, earlier.Dir, earlier.Result); err != nil {
+		if err := s.reuse(ctx, earlier); err != nil {
 			return err
 		}
-		s.observer.Stored(earlier.Result)
 	}
 	return nil
 }
 
-func (s *sweep) runAll(ctx context.Context, jobs []*job.Spec, options Options) error {
-	group, going := errgroup.WithContext(ctx)
-	group.SetLimit(s.site.Width())
-	s.guard = newGuard(going, options)
+func (s *sweep) reuse(ctx context.Context, earlier reused) error {
+	if err := s.run.Add(ctx, earlier.Dir, earlier.Result); err != nil {
+		return err
+	}
+	s.observer.Stored(earlier.Result)
+	s.searcher.learn(earlier.Result)
+	return nil
+}
+
+func (s *sweep) runAll(ctx context.Context, st *store.Store, jobs []*job.Spec, options Options) error {
+	s.guard = newGuard(ctx, options)
 	defer s.guard.close()
+	if s.searcher == nil {
+		return s.runJobs(jobs)
+	}
+	return s.search(ctx, st, jobs, options.Again)
+}
+
+// runJobs stops them all at the first error.
+func (s *sweep) runJobs(jobs []*job.Spec) error {
+	var group errgroup.Group
+	group.SetLimit(s.site.Width())
 	for _, spec := range jobs {
 		s.mu.Lock()
 		allowed := s.guard.contextOf(spec)
 		s.mu.Unlock()
-		group.Go(func() error { return s.follow(allowed, spec) })
+		group.Go(func() error {
+			err := s.follow(allowed, spec)
+			if err != nil {
+				s.guard.stopAll(err)
+			}
+			return err
+		})
 		s.guard.awaitCanary()
 	}
 	return group.Wait()
