@@ -19,11 +19,22 @@ func steepRecipe(more string) string {
 	return "engine: sim\nroles: {agg: {args: {parameters: 20, chip-compute: 200" + more + "}}}" + quickLoad
 }
 
+// prints checks that a command succeeds with these texts in its standard output.
+func (p runProject) prints(args []string, texts ...string) {
+	p.Helper()
+	out := invoke(p.T, p.args(args...)...).expect(p.T, exitDone).stdout
+	for _, text := range texts {
+		if !strings.Contains(out, text) {
+			p.Errorf("the output lacks %q:\n%s", text, out)
+		}
+	}
+}
+
 func TestFillAddsPointsOnTheServerThatIsUp(t *testing.T) {
 	t.Parallel()
 	p, flags := newRunProject(t, "example/tern", steepRecipe(""), "1, 32"), []string{"--fill", "--max-points", "2"}
 	p.run(exitDone, nil)
-	invoke(t, p.args("frontier")...).expect(t, exitDone, "Try concurrency")
+	p.prints([]string{"frontier"}, "Try concurrency")
 
 	s := p.run(exitDone, append(flags, "--again"), "for the gap from", "[4/4]")
 	if s.ServerStarts != 1 || s.Points.Added != 2 || s.Points.Measured != 4 || len(p.curves()[0].Points) != 4 || len(s.Search.Edits) != 1 {
@@ -72,7 +83,7 @@ func TestFillDerivesAVariantFromItsNeighbour(t *testing.T) {
 override_one: {benchmark: {env: {CONC: 1}}, roles: {agg: {args: {max-num-seqs: 1}}}}
 override_many: {benchmark: {env: {CONC: 32}}, roles: {agg: {args: {max-num-seqs: 32}}}}
 `, "1, 32")
-	invoke(t, p.args("run", "--fill", "--max-points", "1")...).expect(t, exitDone,
+	p.prints([]string{"run", "--fill", "--max-points", "1"},
 		"derived from its neighbour recipe.yaml:override_many", "Server starts: 2.", "3 of 3 points measured")
 }
 
@@ -104,17 +115,17 @@ func TestAServerWithNoListIsSearchedWithinBounds(t *testing.T) {
 func TestTargetIsAnswered(t *testing.T) {
 	t.Parallel()
 	p := newRunProject(t, "example/tern", steepRecipe(""), "1, 32")
-	s := p.run(exitDone, []string{"--target", "40 tokens/s/user and p99 TTFT under 20 s"})
+	s := p.run(exitDone, []string{"--target", "80 tokens/s/user and p99 TTFT under 20 s"})
 	answer, concs := s.Search.Answers[0], []int{}
 	for _, point := range p.curves()[0].Points {
-		if point.X >= 40 {
+		if point.X >= 80 {
 			concs = append(concs, point.Conc)
 		}
 	}
-	if answer.Conc != slices.Max(concs) || answer.Conc == 1 || !strings.Contains(answer.Limit, fmt.Sprint("concurrency ", answer.Conc+1)) {
+	if answer.Conc != slices.Max(concs) || answer.Conc == 1 || !strings.Contains(answer.Limit, fmt.Sprint("concurrency ", answer.Conc+1, ",")) {
 		t.Errorf("got %+v; the target held at %v", answer, concs)
 	}
-	invoke(t, p.args("run", "--target", "9000 tok/s/user")...).expect(t, exitDone, "TP1: none; at concurrency 1")
+	p.prints([]string{"run", "--target", "9000 tok/s/user"}, "TP1: none; at concurrency 1")
 }
 
 func TestSearchFlagsAreChecked(t *testing.T) {
