@@ -22,7 +22,7 @@ func steepRecipe(more string) string {
 // prints checks that a command succeeds with these texts in its standard output.
 func (p runProject) prints(args []string, texts ...string) {
 	p.Helper()
-	out := invoke(p.T, p.args(args...)...).expect(p.T, exitDone).stdout
+	out := invoke(p.TB, p.args(args...)...).expect(p.TB, exitDone).stdout
 	for _, text := range texts {
 		if !strings.Contains(out, text) {
 			p.Errorf("the output lacks %q:\n%s", text, out)

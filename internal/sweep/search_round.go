@@ -88,7 +88,7 @@ func (s *sweep) search(ctx context.Context, st *store.Store, jobs []*job.Spec, a
 	if err == nil {
 		err = s.searchOn(ctx, st.Dir())
 	}
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && !s.summary.Detached {
 		s.summary.Search = s.searcher.report()
 	}
 	return err
@@ -96,7 +96,7 @@ func (s *sweep) search(ctx context.Context, st *store.Store, jobs []*job.Spec, a
 
 // searchOn starts servers for the points that none could add while it was up.
 func (s *sweep) searchOn(ctx context.Context, storeDir string) error {
-	for s.guard.all.Err() == nil {
+	for s.guard.all.Err() == nil && !s.summary.Detached {
 		jobs := s.searcher.nextRound(ctx)
 		jobs = slices.DeleteFunc(jobs, func(spec *job.Spec) bool { return s.guard.contextOf(spec).Err() != nil })
 		if len(jobs) == 0 {
