@@ -20,6 +20,7 @@ func newFrontendProject(t *testing.T, recipe, module, double, layout string) run
 	}
 	p := newRunProject(t, "./tern", recipe+"\nresources: {gpus_per_node: 4}"+quickLoad, "4")
 	p.setLayout(layout)
+	p.editMaster("./tern", filepath.Join(p.root, "tern")) // a mock worker's files are found by its model's name
 	testenv.WriteFiles(t, p.root, map[string]string{
 		"tern/tokenizer.json": "-> " + tokenizer + "/tokenizer.json", "tern/tokenizer_config.json": "-> " + tokenizer + "/tokenizer_config.json",
 		"tern/config.json":       `{"architectures": ["Qwen3ForCausalLM"], "model_type": "qwen3", "eos_token_id": 151645, "max_position_embeddings": 4096, "vocab_size": 151936}`,
@@ -75,7 +76,7 @@ func TestTheRealDynamoFrontendIsReadyWhenAllWorkersAre(t *testing.T) {
 	testenv.Program(t, "nats-server")
 	for name, shape := range map[string][2]string{"aggregated": {aggRoles, twoWorkers}, "disaggregated": {splitRoles, onePerRole}} {
 		t.Run(name, func(t *testing.T) {
-			recipe := "engine: sglang\nfrontend: {type: dynamo}\ndynamo: {install: false}" + shape[0]
+			recipe := "engine: sglang\nfrontend: {type: dynamo}\ndynamo: {install: false, event_plane: nats}" + shape[0]
 			newFrontendProject(t, recipe, "dynamo.sglang", lastIsLate+mockerDouble, shape[1]).expectWholeLoad()
 		})
 	}

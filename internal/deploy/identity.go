@@ -29,6 +29,12 @@ func (d *Deployment) Identity() string {
 		p.GPUs, p.Probes, p.Env = make([]int, len(p.GPUs)), nil, maps.Clone(p.Env)
 		maps.DeleteFunc(p.Env, func(name string, _ Text) bool { return IsSecret(name) })
 	}
+	if d.Script != nil && d.Script.Submits {
+		// One run of it takes any number of concurrencies.
+		same.Script = &Script{Path: d.Script.Path, Submits: true}
+		delete(same.Processes[0].Env, "CONC_LIST")
+		delete(same.Processes[0].Env, "RESULT_FILENAME")
+	}
 	hash := sha256.New()
 	if err := json.NewEncoder(hash).Encode(same); err != nil {
 		panic(err) // plain data with finite numbers always encodes

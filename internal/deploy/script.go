@@ -51,6 +51,16 @@ func forScript(tree fs.FS, row plan.Row, options Options) (*Deployment, error) {
 	return d, cmp.Or(d.editVariables(options.Edits), d.hashScripts(tree, name, path.Dir(name), scriptLibrary))
 }
 
+// AtConcurrencies returns the deployment of a script that submits, set to measure these in one job.
+func (d *Deployment) AtConcurrencies(concs []int) *Deployment {
+	script := d.Processes[0]
+	script.Env = maps.Clone(script.Env)
+	script.Env["CONC_LIST"] = numberList(concs, " ")
+	changed := *d
+	changed.Processes = []Process{script}
+	return &changed
+}
+
 // labelledWorkers takes the entry's word for what a script starts.
 func labelledWorkers(row plan.Row) []Workers {
 	of := func(role Role, count int, p catalog.Parallelism) Workers {

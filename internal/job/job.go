@@ -57,6 +57,9 @@ func (j *job) serve(ctx context.Context) error {
 	}
 	logs := j.nextLogs()
 	j.emit(Event{Kind: Starting, Text: logs})
+	if j.follow != nil {
+		return j.submit(ctx, logs)
+	}
 	if on.Deployment.Script != nil {
 		return j.runScript(ctx, logs)
 	}

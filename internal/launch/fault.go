@@ -3,6 +3,7 @@ package launch
 import (
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"infersweep/internal/deploy"
@@ -59,8 +60,9 @@ func arrived(log string) bool {
 // Tail returns the last lines of a log, or nothing if it cannot be read.
 func Tail(path string) string {
 	const maxBytes, maxLines = 8 << 10, 20
+	text := regexp.MustCompile("\x1b\\[[0-9;]*m").ReplaceAllString(lastBytes(path, maxBytes), "") // Dynamo logs in colour
 	// Progress bars redraw themselves after a carriage return.
-	lines := strings.FieldsFunc(lastBytes(path, maxBytes), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	return strings.Join(lines[max(0, len(lines)-maxLines):], "\n")
 }
 

@@ -98,9 +98,17 @@ func (s *Server) awaitReady(prove Proof) error {
 	retries, cancel := context.WithTimeout(ctx, proofPatience)
 	defer cancel()
 	if err := poll(retries, func() error { return prove(ctx, s.BaseURL) }); err != nil {
-		return s.fault(s.firstWorker(), fmt.Sprintf("reports ready but gives no completion: %v", err))
+		return s.fault(s.answerer(), fmt.Sprintf("reports ready but gives no completion: %v", err))
 	}
 	return nil
+}
+
+// answerer is the process that takes requests. Once the workers have registered, a refusal is in its log.
+func (s *Server) answerer() *watched {
+	if i := slices.IndexFunc(s.Commands, func(c deploy.Command) bool { return c.Role == deploy.Frontend }); i >= 0 {
+		return s.processes[i]
+	}
+	return s.firstWorker()
 }
 
 // firstWorker is the process whose log most likely says why the whole is not ready.

@@ -64,7 +64,7 @@ func Foresee(ctx context.Context, st *store.Store, jobs []*job.Spec, options Opt
 
 func (f *Forecast) add(spec *job.Spec, history []result.Result) {
 	server := ServerForecast{Job: spec.Name, Topology: spec.Points[0].Labels.Topology.String(), GPUs: spec.GPUs()}
-	server.Script = spec.Deployment != nil && spec.Deployment.Script != nil
+	server.Script = spec.Deployment != nil && spec.Deployment.Script != nil && !spec.Deployment.Script.Submits
 	seconds, timed := 0.0, true
 	for i, point := range spec.Points {
 		server.Conc = append(server.Conc, point.Labels.Conc)
