@@ -72,6 +72,7 @@ func newRoot() *cobra.Command {
 		newCluster(),
 		newFrontier(),
 		newBench(),
+		newReplay(),
 		newPlan(),
 		newCheck(),
 		newChangelog(),

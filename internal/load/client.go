@@ -50,7 +50,7 @@ type Client struct {
 	plain   *http.Client
 	poller  *poller
 
-	chunks, dialed atomic.Int64
+	chunks, dialed, replaced atomic.Int64
 
 	mu   sync.Mutex
 	idle []*conn
@@ -130,6 +130,9 @@ func (c *Client) Chunks() int64 { return c.chunks.Load() }
 // Connections counts the connections opened so far for streams.
 func (c *Client) Connections() int { return int(c.dialed.Load()) }
 
+// Replaced counts the kept connections that the other side had closed while they were idle.
+func (c *Client) Replaced() int { return int(c.replaced.Load()) }
+
 // Close releases the client. No request may be in flight.
 func (c *Client) Close() {
 	for conn := c.takeIdle(); conn != nil; conn = c.takeIdle() {
@@ -197,6 +200,7 @@ func (c *Client) takeIdle() *conn {
 			return conn
 		}
 		conn.close()
+		c.replaced.Add(1)
 	}
 	return nil
 }

@@ -1,7 +1,9 @@
 package load
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,6 +33,7 @@ func (c *Client) Do(ctx context.Context, req Request, rec *Record) {
 		}
 		rec.reset()
 		rec.Resent = true
+		c.replaced.Add(1)
 	}
 	began := time.Now()
 	conn, err := c.dial(ctx)
@@ -93,33 +97,57 @@ var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
 
 // write encodes the request, starts its clock and sends it in one piece.
 func (c *Client) write(conn *conn, req Request, s *stream) error {
+	if req.Body == nil {
+		return c.writePieces(conn, req, s)
+	}
 	out := outgoings.Get().(*outgoing)
 	defer outgoings.Put(out)
 	out.body = req.Body(out.body[:0])
 	out.wire.Reset()
-	message := &http.Request{
-		Method: http.MethodPost, URL: c.resolve(req.Path), Header: c.header,
-		Body: io.NopCloser(bytes.NewReader(out.body)), ContentLength: int64(len(out.body)),
-	}
-	forwarded := c.proxy != nil && c.base.Scheme == "http"
-	if forwarded || len(req.Header) > 0 {
-		message.Header = c.header.Clone()
-		maps.Copy(message.Header, req.Header)
-	}
-	encode := message.Write
-	if forwarded {
-		c.authorizeProxy(message.Header)
-		encode = message.WriteProxy
-	}
-	err := encode(&out.wire)
-	s.sent = now()
-	s.rec.Sent = epoch.Add(s.sent)
+	err := c.encode(&out.wire, req, bytes.NewReader(out.body), len(out.body))
+	s.startClock()
 	if err != nil {
 		conn.socket.interrupt()
 		return err
 	}
 	_, err = conn.stream.Write(out.wire.Bytes())
 	return err
+}
+
+var pieceWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 128<<10) }}
+
+func (c *Client) writePieces(conn *conn, req Request, s *stream) error {
+	body, length := slices.Clone(req.Pieces), 0 // reading uses a list up, and the request may be sent again
+	for _, piece := range body {
+		length += len(piece)
+	}
+	wire := pieceWriters.Get().(*bufio.Writer)
+	defer pieceWriters.Put(wire)
+	wire.Reset(struct{ io.Writer }{conn.stream}) // without a ReadFrom, which would bypass the buffer
+	s.startClock()
+	return cmp.Or(c.encode(wire, req, &body, length), wire.Flush())
+}
+
+func (s *stream) startClock() {
+	s.sent = now()
+	s.rec.Sent = epoch.Add(s.sent)
+}
+
+func (c *Client) encode(wire io.Writer, req Request, body io.Reader, length int) error {
+	message := &http.Request{
+		Method: http.MethodPost, URL: c.resolve(req.Path), Header: c.header,
+		Body: io.NopCloser(body), ContentLength: int64(length),
+	}
+	forwarded := c.proxy != nil && c.base.Scheme == "http"
+	if forwarded || len(req.Header) > 0 {
+		message.Header = c.header.Clone()
+		maps.Copy(message.Header, req.Header)
+	}
+	if forwarded {
+		c.authorizeProxy(message.Header)
+		return message.WriteProxy(wire)
+	}
+	return message.Write(wire)
 }
 
 func (c *Client) resolve(path string) *url.URL {
@@ -148,6 +176,7 @@ func (s *stream) readReply(conn *conn) (reusable bool) {
 		s.watch.expectEnd()
 		body, err := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody))
 		s.fail(statusCause(resp.StatusCode), describeStatus(resp, body))
+		s.rec.Refusal = body
 		return keep && err == nil && len(body) < maxErrorBody
 	}
 	return s.readEvents(resp.Body, conn.in) && keep

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"net"
 	"net/http"
 	"time"
 )
@@ -14,6 +15,9 @@ type Request struct {
 	// Body appends the JSON body to dst. It runs before the request's clock
 	// starts, and its bytes are given up once written.
 	Body func(dst []byte) []byte
+	// Pieces is the body if Body is nil. It is copied only as the server takes
+	// it, so that many bodies of megabytes can wait without the memory for them.
+	Pieces net.Buffers
 }
 
 // Cause classifies a failed request. A reply with an error status has the cause
@@ -49,10 +53,14 @@ type Record struct {
 	Connecting time.Duration
 	// First and Last are the arrivals of the first and last token chunks.
 	First, Last time.Time
+	// FirstText and LastText are those of the first and last that had text; zero if none had.
+	FirstText, LastText time.Time
 	// End is when the reply ended or the request failed.
 	End time.Time
 	// Failure is nil for a completed request.
 	Failure *Failure
+	// Refusal is the body of a reply with an error status. It may hold the API key.
+	Refusal []byte
 
 	// Chunks counts token chunks; Gaps holds the seconds between them.
 	Chunks int

@@ -3,6 +3,7 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,9 @@ type stream struct {
 	watch   watchdog
 
 	sent, first, last instant
+	// firstText and lastText are of the chunks that added to the text, which is now textLen long.
+	firstText, lastText instant
+	textLen             int
 	// lastEarliest is the soonest that the last token chunk can have come.
 	lastEarliest instant
 	lastStamped  bool
@@ -150,6 +154,9 @@ func (s *stream) token() {
 			s.doubt(rec.Chunks-1, at-s.lastEarliest, a.read) // the stamp was not the previous chunk's own
 		}
 	}
+	if len(rec.Text) > s.textLen {
+		s.firstText, s.lastText, s.textLen = cmp.Or(s.firstText, at), at, len(rec.Text)
+	}
 	s.last, s.lastEarliest, s.lastStamped = at, max(a.earliest, s.sent), a.stamped
 	if a.stamped {
 		rec.Timing.Stamped++
@@ -179,6 +186,9 @@ func (s *stream) conclude(err error) {
 	rec := s.rec
 	if rec.Chunks > 0 {
 		rec.First, rec.Last = epoch.Add(s.first), epoch.Add(s.last)
+	}
+	if s.textLen > 0 {
+		rec.FirstText, rec.LastText = epoch.Add(s.firstText), epoch.Add(s.lastText)
 	}
 	switch ended := s.finished || rec.Done; {
 	case rec.Failure != nil:

@@ -66,6 +66,15 @@ func writePoint(dir string, r Result, b *Bench) error {
 		}
 		m.Files = append(m.Files, rawFile)
 	}
+	if r.Replay != nil {
+		if row, err = json.MarshalIndent(Aggregate(r), "", "  "); err != nil {
+			return err
+		}
+		if err := writeAtomically(dir, rawFile, row); err != nil {
+			return err
+		}
+		m.Files = append(m.Files, rawFile)
+	}
 	if r.Status == OK {
 		if err := writeAtomically(dir, rowFile, row); err != nil {
 			return err
@@ -122,7 +131,9 @@ func (l Labels) Name() string {
 		layout = "prefill-" + role(t.Prefill) + "_decode-" + role(t.Decode)
 	}
 	lengths := fmt.Sprintf("%d_%d", l.ISL, l.OSL)
-	if l.ISL%1024 == 0 && l.OSL%1024 == 0 {
+	if l.Agentic() {
+		lengths = "agentic"
+	} else if l.ISL%1024 == 0 && l.OSL%1024 == 0 {
 		lengths = fmt.Sprintf("%dk%dk", l.ISL/1024, l.OSL/1024)
 	}
 	name := fmt.Sprintf("%s_%s_%s_%s_%s_disagg-%t_spec-%s_conc%d_%s",

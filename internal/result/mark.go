@@ -19,6 +19,8 @@ const (
 	MarkPromptDrift MarkKind = "prompt-drift"
 	// MarkEstimatedTokens: some token counts are not the server's or the model's own.
 	MarkEstimatedTokens MarkKind = "estimated-tokens"
+	// MarkNonStandard: a replay that InferenceX would not accept as a submission.
+	MarkNonStandard MarkKind = "non-standard"
 )
 
 // Mark is a caveat that is shown wherever its result is.

@@ -16,6 +16,7 @@ const (
 	OutputTputPerGPU = "output_tput_per_gpu"
 	InputTputPerGPU  = "input_tput_per_gpu"
 	MedianIntvty     = "median_intvty"
+	P90Intvty        = "p90_intvty"
 	MedianTTFT       = "median_ttft"
 	MedianE2EL       = "median_e2el"
 )

@@ -18,6 +18,8 @@ type Result struct {
 	Reason  string // why the status is not OK
 	Marks   Marks
 	Metrics Metrics
+	// Replay is the whole aggregate of an agentic point that has just been measured.
+	Replay *Replay
 
 	// The store sets these two on the points it returns.
 	Run    string

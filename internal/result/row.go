@@ -25,6 +25,7 @@ type row struct {
 	Fingerprint  string    `json:"recipe_fingerprint"`
 	ISL          int       `json:"isl"`
 	OSL          int       `json:"osl"`
+	Scenario     string    `json:"scenario_type,omitempty"`
 	Router       Router    `json:"router,omitzero"`
 	KVTransfer   string    `json:"kv_p2p_transfer,omitempty"`
 	Multinode    bool      `json:"is_multinode"`
@@ -64,6 +65,9 @@ func (r Result) MarshalJSON() ([]byte, error) {
 			Status: r.Status, Reason: r.Reason, Marks: r.Marks, Config: r.Config, Variant: r.Variant,
 			Cluster: r.Cluster, Load: r.Load, Repeat: r.Repeat, Experiment: r.Experiment, Provenance: r.Provenance,
 		},
+	}
+	if r.Agentic() {
+		head.Scenario = agenticScenario
 	}
 	topology := r.Topology.Normal()
 	tail := topologyCells(topology)
