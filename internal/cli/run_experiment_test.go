@@ -2,7 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"infersweep/internal/sweep"
@@ -81,5 +86,49 @@ func TestEveryFixedLengthConfigOfTheRealCatalogCanBeRehearsed(t *testing.T) {
 	out := invoke(t, p.args("run", "--engine", "sim", "--dry-run", "--format", "json")...).expect(t, exitDone)
 	if planDecode(t, strings.NewReader(out.stdout), &f); f.Points.Planned < 1000 {
 		t.Errorf("%d points", f.Points.Planned)
+	}
+}
+
+func TestAQuickLookReplacesNoFullMeasurement(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", simRecipe, "2")
+	p.run(exitDone, nil)
+	p.run(exitDone, []string{"--num-prompts-mult", "1", "--num-warmup-mult", "0", "--chat"})
+	if c := p.curves(); len(c) != 2 || c[0].Experiment != "" || c[1].Experiment != "chat, 1×C requests" {
+		t.Errorf("curves %+v", c)
+	}
+}
+
+func TestRunsOfAServerShareACurveOnlyIfItWasNotRestarted(t *testing.T) {
+	t.Parallel()
+	engine, _ := url.Parse(runningSim(t, func(int64) bool { return false }))
+	var metrics atomic.Value
+	mux := http.NewServeMux()
+	mux.Handle("/", httputil.NewSingleHostReverseProxy(engine))
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, metrics.Load()) })
+	server := httptest.NewServer(mux)
+	defer server.Close()
+	p := runProject{t, t.TempDir(), t.TempDir()}
+	for i, step := range [][2]string{
+		{"process_start_time_seconds 1", "[1]"}, {"process_start_time_seconds 1", "[1 2]"}, {"process_start_time_seconds 2", "[3]"}, {"", "[4]"}, {"", "[5]"},
+	} {
+		metrics.Store(step[0])
+		if p.run(exitDone, runningFlags(server.URL, "--conc", fmt.Sprint(i+1))); p.concs() != step[1] {
+			t.Errorf("after run %d the curve has %s, want %s", i+1, p.concs(), step[1])
+		}
+	}
+}
+
+func TestAnEditedEngineScriptIsAnotherDeployment(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", "engine: {type: command, command: [sh, ./serve.sh, '{port}']}\nroles: {agg: {}}", "1")
+	identity := func(script string) string {
+		testenv.WriteFiles(t, p.root, map[string]string{"serve.sh": script})
+		var views []struct{ Identity string }
+		planDecode(t, strings.NewReader(invoke(t, p.args("render", "one", "--format", "json")...).expect(t, exitDone).stdout), &views)
+		return views[0].Identity
+	}
+	if identity("serve --fast") == identity("serve --slow") {
+		t.Error("the identity leaves the script out")
 	}
 }

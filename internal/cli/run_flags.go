@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -57,7 +58,7 @@ func commaInts(text string) ([]int, error) {
 	for word := range strings.SplitSeq(strings.Trim(text, ","), ",") {
 		n, err := positiveInt(strings.TrimSpace(word))
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%w; a KEY goes before --conc", err)
 		}
 		numbers = append(numbers, n)
 	}

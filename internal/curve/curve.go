@@ -100,10 +100,12 @@ func outdated(r, head *result.Result) string {
 		return ""
 	case r.Image != head.Image:
 		return fmt.Sprintf("measured on image %q, which %q has replaced", r.Image, head.Image)
-	case len(head.Lineup) > 0 && !slices.Contains(head.Lineup, r.Deployment):
-		return "measured with a recipe that " + r.Config + " no longer has"
+	case len(head.Lineup) == 0 || slices.Contains(head.Lineup, r.Deployment):
+		return ""
+	case r.Config == "":
+		return "its server may have been restarted with other settings since"
 	}
-	return ""
+	return "measured with a recipe that " + r.Config + " no longer has"
 }
 
 func unmeasured(r *result.Result, m result.Metric) string {

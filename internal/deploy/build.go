@@ -127,6 +127,7 @@ func (b *builder) build(tree fs.FS) (*Deployment, error) {
 	b.AcceptanceLength = forcedAcceptance(b.recipe)
 	b.ClientNode = b.placed(b.recipe.Benchmark.Placement, "benchmark")
 	b.prepareSetup(tree)
+	b.hashCommand(tree)
 	b.addMounts()
 	b.addServices()
 	b.addWorkers()

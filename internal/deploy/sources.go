@@ -37,6 +37,15 @@ func (b *builder) prepareSetup(tree fs.FS) {
 	b.lacks(b.recipe.At("setup_script"), "put it in configs/, fetch srt-slurm's with 'infersweep prepare', or add a checkout with --recipe-root", "the setup script %s is not found", script)
 }
 
+// hashCommand records the scripts in the catalog's tree that an engine's own command names.
+func (b *builder) hashCommand(tree fs.FS) {
+	for _, word := range b.recipe.Engine.Command {
+		if name := path.Clean(string(word)); fs.ValidPath(name) {
+			_ = b.hashScripts(tree, name, path.Dir(name)) // most words are no file, and a program may be too large
+		}
+	}
+}
+
 func (o Options) trees(catalog fs.FS) []fs.FS { return append([]fs.FS{catalog}, o.Roots...) }
 
 // hashScripts records a script in Sources, and then each script or patch in dirs that it names.

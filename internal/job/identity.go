@@ -69,6 +69,8 @@ func (s *Spec) trace(r *result.Result, p Point) {
 		r.Deployment = s.Deployment.Identity()
 		r.Container, r.ImageDigest, r.ModelRevision = string(s.Launch.Container.Runtime), s.ImageDigest, s.ModelRevision
 		r.DPLaunchMode, r.ForcedAcceptance = s.Deployment.DPLaunchMode, s.Deployment.AcceptanceLength
+	} else if len(p.Lineup) > 0 {
+		r.Deployment = p.Lineup[0] // a server that was already up is its own lineup
 	}
 }
 

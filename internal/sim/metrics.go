@@ -47,6 +47,7 @@ func (w *worker) metrics(rw http.ResponseWriter, _ *http.Request) {
 	w.engine.mu.Lock()
 	w.engine.batch.expose(&page)
 	w.engine.mu.Unlock()
+	fmt.Fprintf(&page, "# TYPE process_start_time_seconds gauge\nprocess_start_time_seconds %.3f\n", float64(w.began.UnixMilli())/1000)
 	rw.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	fmt.Fprint(rw, page.String())
 }

@@ -63,13 +63,14 @@ func handler(ctx context.Context, die func(error), cfg Config) http.Handler {
 // worker is a server that runs the model.
 type worker struct {
 	Config
+	began       time.Time
 	engine      *engine
 	die         func(error)
 	completions atomic.Int64
 }
 
 func newWorker(ctx context.Context, die func(error), cfg Config) http.Handler {
-	w := &worker{Config: cfg, engine: newEngine(cfg), die: die}
+	w := &worker{Config: cfg, began: time.Now(), engine: newEngine(cfg), die: die}
 	w.MaxModelLen = min(cfg.MaxModelLen, cfg.cacheTokens())
 	go func() { die(w.engine.run(ctx)) }()
 

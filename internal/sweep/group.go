@@ -102,8 +102,8 @@ func (p *Planner) group(rows []plan.Row) (jobs []*job.Spec) {
 	}
 	for _, spec := range jobs {
 		slices.SortStableFunc(points[spec], func(a, b job.Point) int {
-			x, y := a.Labels, b.Labels
-			return cmp.Or(cmp.Compare(x.Experiment, y.Experiment), x.ISL-y.ISL, x.OSL-y.OSL, x.Conc-y.Conc)
+			x, y := a.Labels, b.Labels // a baseline has the shorter label, and goes first
+			return cmp.Or(len(x.Experiment)-len(y.Experiment), x.ISL-y.ISL, x.OSL-y.OSL, x.Conc-y.Conc)
 		})
 		for _, point := range points[spec] {
 			p.Load.addRepeats(spec, point, !p.FreshServer)

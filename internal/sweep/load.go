@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"infersweep/internal/job"
 	"infersweep/internal/result"
@@ -30,13 +31,19 @@ type loadShape struct {
 // standardShape is InferenceX's.
 var standardShape = loadShape{promptsMult: 10, warmupMult: 2, rangeRatio: 0.8}
 
-// apply returns the load at the labels' concurrency. Other lengths than the
-// recipe's make it another point, which it notes in the labels.
+// apply returns the load at the labels' concurrency. A load other than the recipe's
+// makes the point an experiment, so that a quick look never replaces a full measurement.
 func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 	chosen := loadShape{cmp.Or(o.PromptsMult, shape.promptsMult), *cmp.Or(o.WarmupMult, &shape.warmupMult), cmp.Or(o.RangeRatio, shape.rangeRatio)}
-	if chosen.rangeRatio != shape.rangeRatio {
-		labels.Load = fmt.Sprintf("range ratio %g", chosen.rangeRatio)
+	departs := func(differs bool, format string, args ...any) {
+		if differs {
+			labels.Experiment = strings.TrimPrefix(labels.Experiment+", "+fmt.Sprintf(format, args...), ", ")
+		}
 	}
+	departs(o.Chat, "chat")
+	departs(chosen.promptsMult != shape.promptsMult, "%d×C requests", chosen.promptsMult)
+	departs(chosen.warmupMult != shape.warmupMult, "%d×C warm-ups", chosen.warmupMult)
+	departs(chosen.rangeRatio != shape.rangeRatio, "range ratio %g", chosen.rangeRatio)
 	return job.Load{
 		Chat: o.Chat, Tokenizer: o.Tokenizer, RangeRatio: chosen.rangeRatio, Seed: o.Seed, FreshSeed: o.FreshSeed,
 		Prompts: chosen.promptsMult * labels.Conc, Warmups: chosen.warmupMult * labels.Conc,

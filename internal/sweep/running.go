@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"time"
@@ -40,6 +41,11 @@ func (r Running) Job(ctx context.Context, options LoadOptions) (*job.Spec, error
 	if simulated {
 		r.Framework = cmp.Or(r.Framework, recipe.Sim)
 	}
+	// Nothing tells a server's settings. Points of two runs belong on one curve only if it has not been restarted.
+	asking, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	started := client.Started(asking)
+	process := []string{"process-" + cmp.Or(started, rand.Text())}
 	spec := &job.Spec{Name: jobName(1, model), BaseURL: r.BaseURL, Hardware: r.Hardware}
 	for _, conc := range slices.Compact(slices.Sorted(slices.Values(r.Conc))) {
 		if err := load.CheckOpenFiles(conc); err != nil {
@@ -51,9 +57,9 @@ func (r Running) Job(ctx context.Context, options LoadOptions) (*job.Spec, error
 			ISL: r.ISL, OSL: r.OSL, Conc: conc, Topology: result.Topology{Prefill: result.Role{GPUs: r.GPUs}},
 		}
 		sent := options.apply(standardShape, &labels)
-		options.addRepeats(spec, job.Point{Labels: labels, Load: sent}, true)
+		options.addRepeats(spec, job.Point{Labels: labels, Lineup: process, Load: sent}, true)
 	}
-	spec.Seal("")
+	spec.Seal(started)
 	return spec, nil
 }
 
