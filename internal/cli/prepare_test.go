@@ -166,7 +166,7 @@ clusters:
 
 func TestARunUsesWhatWasPinned(t *testing.T) {
 	o := newOutside(t)
-	p := newSGLangProject(t, aliasRecipe)
+	p := newSGLangProject(t)
 	p.standIn(dockerDouble, "docker")
 	image := o.Listener.Addr().String() + "/tern:1"
 	p.setDesk(`container: {runtime: docker, images: {sim: "` + image + `"}}`)

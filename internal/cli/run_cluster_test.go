@@ -79,16 +79,16 @@ roles: {agg: {gpus: 1, args: {disaggregation_ib_device: mlx5_9}, env: {NCCL_IB_H
 	ternVolume = `volumes: {big: {path: ROOT/models}}, models: {entries: {tern: {root: big, dir: tern-v2}}}`
 )
 
-// newSGLangProject runs recipe on an engineDouble.
-func newSGLangProject(t *testing.T, recipe string) runProject {
-	p := newRunProject(t, "example/tern", recipe, "2")
+// newSGLangProject runs aliasRecipe on an engineDouble.
+func newSGLangProject(t *testing.T) runProject {
+	p := newRunProject(t, "example/tern", aliasRecipe, "2")
 	p.editMaster("framework: sim", "framework: sglang")
 	p.standIn(engineDouble, "python3")
 	return p
 }
 
 func TestARunTakesItsSettingsFromTheClustersRecord(t *testing.T) {
-	p := newSGLangProject(t, aliasRecipe)
+	p := newSGLangProject(t)
 	testenv.WriteFiles(t, p.root, map[string]string{
 		"models/tern-v2/config.json": "{}", "models/tern-v2/model.safetensors": "", "hook.sh": `echo "set up $PORTS"`,
 	})
@@ -110,7 +110,7 @@ func TestARunTakesItsSettingsFromTheClustersRecord(t *testing.T) {
 }
 
 func TestWhatAClusterCannotRunIsRefusedBeforehand(t *testing.T) {
-	p := newSGLangProject(t, aliasRecipe)
+	p := newSGLangProject(t)
 	testenv.WriteFiles(t, p.root, map[string]string{"models/other/config.json": "{}"})
 	for keys, want := range map[string]string{
 		"max-jobs: 1":                         "alias for tern",
@@ -141,7 +141,7 @@ func TestANodeAtFaultStopsTheJobBeforeAnyWorker(t *testing.T) {
 		"host-setup: {script: hook.sh}":               "the switch is down",
 		"host-setup: {script: slow.sh, timeout-s: 1}": "ran out of time",
 	} {
-		p := newSGLangProject(t, aliasRecipe)
+		p := newSGLangProject(t)
 		testenv.WriteFiles(t, p.root, map[string]string{"models/tern-v2/config.json": "{}", "hook.sh": "echo the switch is down; exit 1", "slow.sh": "sleep 60"})
 		p.setDesk(ternVolume + ", " + keys)
 		if p.run(exitFindings, onDesk, "localhost", want); p.files("agg-0.log") != nil {

@@ -23,8 +23,9 @@ func (b *builder) dynamoEnv() map[string]Text {
 		env["DYN_EVENT_PLANE"] = Text(plane)
 	}
 	if b.Nodes == 1 {
-		// Unless told, Dynamo binds the node's outer address.
-		env["DYN_TCP_RPC_HOST"], env["DYN_TCP_RESPONSE_STREAM_HOST"] = hostAddress(0), hostAddress(0)
+		// Unless told, Dynamo binds the node's outer address. Its v1.2 takes the
+		// second for an interface's name, and given an address serves no model.
+		env["DYN_TCP_RPC_HOST"], env["DYN_TCP_RESPONSE_STREAM_HOST"] = hostAddress(0), "lo"
 	}
 	return env
 }

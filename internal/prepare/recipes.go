@@ -45,7 +45,7 @@ func (p *Preparer) recipes(ctx context.Context, rows []plan.Row, own []fs.FS) (e
 		if err != nil {
 			return err
 		}
-		p.Pins.Recipes = append(pinned, Checkout{shown, ref, commit})
+		p.Pins.Recipes = append(p.Pins.Recipes, Checkout{shown, ref, commit})
 		if still := p.lacking(rows, own); still < lacking {
 			lacking = still
 		} else {
