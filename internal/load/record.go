@@ -43,7 +43,7 @@ type Failure struct {
 	Message string
 }
 
-func (f *Failure) Error() string { return string(f.Cause) + ": " + f.Message }
+func (f *Failure) Error() string { return f.Message }
 
 // Record is what happened to one request. Its times are monotonic.
 type Record struct {

@@ -124,7 +124,7 @@ func newDetail(rec *load.Record) *detail {
 		d.gaps[i] = float64(gap)
 	}
 	if rec.Failure != nil {
-		d.failure = rec.Failure.Error()
+		d.failure = string(rec.Failure.Cause) + ": " + rec.Failure.Message
 	}
 	return d
 }
