@@ -158,8 +158,12 @@ func TestJobsRunSideBySideOrWaitForRoom(t *testing.T) {
 func TestResultsWaitForAUserWhoVanished(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "vanish", 1)
-	p.config("one", "sim", "sim", "1, 2", lone)
-	p.run().until("starting").signal(syscall.SIGKILL).expect(-1)
+	gate := t.TempDir()
+	p.record("volumes: {gate: {path: /gate}},", "volumes: {gate: {hostPath: {path: "+gate+"}}}")
+	p.config("one", "mine", "example/engine", "1, 2", shellEngine("until [ -e /gate/open ]; do sleep 0.1; done")+"roles: {agg: {}}\n")
+	p.run().until("starting").signal(syscall.SIGHUP).expect(1, "detached")
+	p.start("run", "--attach").until("starting").signal(syscall.SIGKILL).expect(-1)
+	testenv.WriteFiles(t, gate, map[string]string{"open": ""})
 	must(t, eventually(func() error {
 		if phase := p.pods("infersweep/role=node")[0].Status.Phase; phase != "Succeeded" {
 			return errors.New("the pod with the GPUs is " + phase)
@@ -213,6 +217,24 @@ roles: {agg: {nodes: 2, workers: 1, gpus: 8, env: {ODD: "a : 'b', $(c)"}, args: 
 	}
 }
 
+// TestTheDocumentedRightsSuffice also shows what an account without one of them is told.
+func TestTheDocumentedRightsSuffice(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "rights", 1)
+	p.record("", "context: guest")
+	p.config("one", "sim", "sim", "1", lone)
+	grant := func(name, verbs, resources string) {
+		p.kubectl("", "create", "role", name, "--verb="+verbs, "--resource="+resources)
+		p.kubectl("", "create", "rolebinding", name, "--role="+name, "--user=guest")
+	}
+	grant("objects", "create,get,list,watch,delete", "jobs,services")
+	grant("key", "create,get,delete", "secrets")
+	grant("exec", "create", "pods/exec")
+	p.run().expect(1, `cannot list resource "pods"`)
+	grant("look", "get,list,watch", "pods,events")
+	p.run().expect(0)
+}
+
 func TestWhatCannotRunIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "refused", 1)
@@ -226,6 +248,10 @@ func TestWhatCannotRunIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 		p.record("", own)
 		p.run().expect(1, want)
 	}
+	p.record("", "autoscaled: true")
+	p.run("--image=example/other", "--baseline").expect(1, "pods cannot change")
+	p.run("--profile", "--conc=1").expect(1, "cannot fetch traces")
+	p.start("agent", "install", "v0.0.0-other").expect(3, "build the image from the same version")
 	if events := p.kubectl("", "get", "events", "--output=name"); events != "" {
 		t.Errorf("something happened in the cluster: %s", events)
 	}

@@ -29,11 +29,12 @@ const warningInterval = 3 * time.Second
 type Watch struct {
 	job *Job
 
-	mu      sync.Mutex
-	pods    map[string]pod // by podLabel
-	changed chan struct{}
-	ends    map[string]context.Context
-	end     map[string]context.CancelCauseFunc
+	mu        sync.Mutex
+	pods      map[string]pod // by podLabel
+	forbidden error          // the account may not see pods
+	changed   chan struct{}
+	ends      map[string]context.Context
+	end       map[string]context.CancelCauseFunc
 }
 
 // ids lists the values of podLabel, the leader last: its place depends on the others'.
@@ -65,10 +66,14 @@ func (j *Job) Watch(ctx context.Context) (w *Watch, stop func()) {
 	return w, func() { cancel(); reader.Wait() }
 }
 
-// read takes in one watch. If that fails, so do the other calls of kubectl, which say why.
+// read takes in one watch.
 func (w *Watch) read(ctx context.Context) {
-	// The timeout ends a watch whose owner was killed, and one that a proxy dropped unnoticed.
-	cmd := w.job.kubectl().command(ctx, "get", "pods", "--selector="+w.job.selector(), "--watch", "--output-watch-events", "--output=json", "--request-timeout=5m")
+	// A proxy may drop a watch unnoticed. kubectl's own flag for a timeout would keep it from finding its cluster from inside a pod.
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	defer cancel()
+	var complaint strings.Builder
+	cmd := w.job.kubectl().command(ctx, "get", "pods", "--selector="+w.job.selector(), "--watch", "--output-watch-events", "--output=json")
+	cmd.Stderr = &complaint
 	out, err := cmd.StdoutPipe()
 	if err != nil || cmd.Start() != nil {
 		return
@@ -83,7 +88,13 @@ func (w *Watch) read(ctx context.Context) {
 		}
 		w.note(event.Object, event.Type == "DELETED")
 	}
-	_, _ = cmd.Process.Kill(), cmd.Wait()
+	cancel()
+	// Any other failure passes, or shows in the other calls of kubectl.
+	if err := cmd.Wait(); strings.Contains(complaint.String(), "cannot list") {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.forbidden = failure("get", complaint.String(), err)
+	}
 }
 
 func (w *Watch) note(p pod, deleted bool) {
@@ -126,6 +137,7 @@ type progress struct {
 func (w *Watch) progress() (now progress) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	now.err = w.forbidden
 	for _, id := range w.job.ids() {
 		p, exists := w.pods[id]
 		if !exists {

@@ -80,14 +80,15 @@ func (n *Nodes) Claim(ctx context.Context, files []File) (err error) {
 func (n *Nodes) claim(ctx context.Context, pod int, address string, req request) (*call, error) {
 	for deadline := time.Now().Add(claimPatience); ; time.Sleep(100 * time.Millisecond) {
 		c, err := dial(ctx, n.config, address, req)
-		if err == nil {
+		switch {
+		case err == nil:
 			if err = c.outcome(io.Discard); err == nil {
 				return c, nil
 			}
 			c.conn.Close()
-		} else if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		} else if time.Now().Before(deadline) && n.Causes[pod].Err() == nil {
+		case time.Now().Before(deadline) && n.Causes[pod].Err() == nil:
 			continue
 		}
 		return nil, n.explain(pod, err)
