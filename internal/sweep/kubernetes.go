@@ -78,7 +78,7 @@ func (k *Kubernetes) Admit(ctx context.Context, spec *job.Spec) error {
 		// The baseline was admitted just before, under the same name.
 		other := plan.job(spec, j.Name, j.Dir)
 		other.Deployment, other.Options = baseline.Deployment, baseline.Launch
-		if !j.SamePods(other) || k.Plans[spec.Name].Configs != plan.Configs {
+		if !j.SamePods(other) || k.planOf(spec).Configs != plan.Configs {
 			return errors.New("its baseline needs other images, GPUs or volumes, and pods cannot change; run the two without --baseline")
 		}
 	}
@@ -96,8 +96,16 @@ func (k *Kubernetes) Admit(ctx context.Context, spec *job.Spec) error {
 	if err := j.DryRun(ctx); err != nil {
 		return fmt.Errorf("the cluster would refuse it: %w", err)
 	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	k.Plans[spec.Name] = plan
 	return nil
+}
+
+func (k *Kubernetes) planOf(spec *job.Spec) podPlan {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.Plans[spec.Name]
 }
 
 // greet asks the cluster what is the same for all jobs.

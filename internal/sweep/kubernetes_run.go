@@ -43,7 +43,7 @@ type podRun struct {
 // leaves a job that has begun where it is, and a later Run picks it up.
 func (k *Kubernetes) Run(ctx context.Context, spec *job.Spec, emit func(job.Event)) (err error) {
 	k.room.Do(func() { k.placing, k.released = make(chan struct{}, 1), make(chan struct{}, 1) })
-	r := &podRun{podState: podState{Left: len(spec.Points)}, site: k, plan: k.Plans[spec.Name], spec: spec, emit: emit}
+	r := &podRun{podState: podState{Left: len(spec.Points)}, site: k, plan: k.planOf(spec), spec: spec, emit: emit}
 	if err := os.MkdirAll(spec.Dir, 0o777); err != nil {
 		return err
 	}

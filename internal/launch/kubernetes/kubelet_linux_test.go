@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/moby/spdystream"
 )
@@ -199,7 +200,9 @@ func (k *kubelet) run(s *sandbox, c container, phase string) bool {
 	go func() {
 		select {
 		case <-s.stop:
+			// A container's first process does not notice TERM until it has a handler.
 			_ = cmd.Process.Signal(syscall.SIGTERM)
+			time.AfterFunc(5*time.Second, func() { _ = cmd.Process.Kill() })
 		case <-over:
 		}
 	}()

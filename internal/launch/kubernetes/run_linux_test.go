@@ -72,7 +72,7 @@ func TestValuesArriveExactlyAndSecretsShowNowhere(t *testing.T) {
 	p.env = []string{"HF_TOKEN=" + token}
 	p.write(recipe.SetupScriptCandidates("patch.sh")[0], "echo \"set up by $(cat /configs/beside)\"\n")
 	p.write(strings.Replace(recipe.SetupScriptCandidates("patch.sh")[0], "patch.sh", "beside", 1), "its neighbour")
-	p.config("one", "mine", "example/engine", "1", shellEngine(`printf '<%s><%s> in %s, secrets of %s and %s\n' "$2" "$ODD" "$TEST_IMAGE" ${#HF_TOKEN} ${#MY_API_KEY}`, odd)+
+	p.config("one", "mine", "example/engine", "1", shellEngine(`printf '<%s><%s> in %s, secrets %s and %s\n' "$2" "$ODD" "$TEST_IMAGE" "$HF_TOKEN" "$MY_API_KEY"`, odd)+
 		fmt.Sprintf("setup_script: patch.sh\nroles: {agg: {env: {ODD: %s, MY_API_KEY: %s}}}\n", quoted, key))
 	run := p.run(endless).until("ready after")
 	agentKey := p.kubectl("", "get", "secrets", "--output=go-template={{range .items}}{{.data.key | base64decode}}{{end}}")
@@ -84,7 +84,7 @@ func TestValuesArriveExactlyAndSecretsShowNowhere(t *testing.T) {
 			t.Errorf("the secret %q is shown", secret)
 		}
 	}
-	want := fmt.Sprintf("set up by its neighbour\n<%s><%[1]s> in example/engine, secrets of %d and %d\n", odd, len(token), len(key))
+	want := fmt.Sprintf("set up by its neighbour\n<%s><%[1]s> in example/engine, secrets $HF_TOKEN and $MY_API_KEY\n", odd)
 	if log := p.log("agg*.log"); !strings.HasPrefix(log, want) {
 		t.Errorf("the engine's log:\n%s\nwant it to begin:\n%s", log, want)
 	}
@@ -114,6 +114,16 @@ func TestALostPodIsReportedAndItsJobTriedElsewhere(t *testing.T) {
 	run.expect(1, "1 of 1 points failed")
 	if r := p.results()[0]; r.Blame != result.BlameInfrastructure || !strings.Contains(r.Reason, "evicted (EvictionByEvictionAPI") {
 		t.Errorf("the point failed (%s): %s", r.Blame, r.Reason)
+	}
+}
+
+func TestPointsThatAJobAddsComeBackToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "fill", 1)
+	p.config("one", "sim", "sim", "1, 64", lone)
+	p.run("--fill").expect(0)
+	if results := p.results(); len(results) <= 2 {
+		t.Errorf("%d points, want more than the two planned", len(results))
 	}
 }
 
