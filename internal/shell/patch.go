@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // Patch is a place where a script alters the software installed in its image.
@@ -22,10 +23,7 @@ func (s *Script) Patches() []Patch {
 	// Most scripts name no such place, and then no variable needs following.
 	namesInstalled := isInstalled(s.source)
 	for _, command := range s.Commands {
-		how := appliesDiff(command)
-		if how == "" {
-			how = s.installsEngine(command)
-		}
+		how := cmp.Or(s.appliesDiff(command), s.installsEngine(command))
 		if how == "" && namesInstalled {
 			how = s.editsInstalled(command)
 		}
@@ -49,145 +47,58 @@ func excerpt(words ...Word) string {
 	return fmt.Sprintf("%.80s", line)
 }
 
-func appliesDiff(command Command) string {
+// spawnsDiff matches a call in Python such as run(["git", "apply", ...]) or system("patch -p1").
+var spawnsDiff = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(run|call|output|Popen|system)\(\s*\[?\s*f?["'](git\b[^\n]*["' ]apply["' ]|patch["', ][^\n]*-p ?\d)`)
+})
+
+func (s *Script) appliesDiff(command Command) string {
 	if args, ok := command.After("git"); ok {
-		for len(args) > 2 && (args[0].Text == "-C" || args[0].Text == "-c") {
-			args = args[2:]
-		}
-		if len(args) > 0 && args[0].Text == "apply" {
-			return "runs git apply"
+		if verb := s.gitPatch(command.Dir, args); verb != "" {
+			return "runs git " + verb
 		}
 	}
-	if args, ok := command.After("patch"); ok && (command.Program() == "patch" || hasOption(args, "-p")) {
+	if args, ok := command.After("patch"); ok && (command.Program() == "patch" || hasOption(args, 'p', "--strip")) {
 		return "runs patch"
 	}
+	if slices.ContainsFunc(pythonProgram(command), func(w Word) bool { return spawnsDiff().MatchString(w.Text) }) {
+		return "applies a diff from Python"
+	}
 	return ""
 }
 
-func hasOption(args []Word, prefix string) bool {
-	return slices.ContainsFunc(args, func(w Word) bool { return strings.HasPrefix(w.Text, prefix) })
-}
-
-const engines = `(vllm|sglang|sgl[-_]kernel|tensorrt[-_]llm|atom|aiter|flashinfer([-_](python|cubin))?)`
-
-var (
-	// engineBuild matches an engine's wheel or git address, but not vllm-router's.
-	engineBuild = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[/\s"'])(amd_)?` + engines + `(-[0-9$*]\S*|\*)\.whl|git\+\S*/` + engines + `(\.git)?([@#"'\s]|$)`)
-	})
-	// engineRelease matches a requirement that replaces the engine with a published wheel.
-	engineRelease = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(vllm|sglang|tensorrt[-_]llm)(\[[\w,]*\])?([=<>~ @]|$)`)
-	})
-	engineCheckout = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[/_{])` + engines + `([-_}][^/]*)?(/python)?/?$`)
-	})
-	modulePath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w\.__file__|find_spec\(`) })
-	fileWrite  = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`\.write_(text|bytes)\(|open\([^\n]*,\s*(mode=)?["'](w|a|r\+)b?["']`)
-	})
-)
-
-func (s *Script) installsEngine(command Command) string {
-	i := slices.IndexFunc(command.Args, func(w Word) bool { return w.Text == "install" || strings.HasSuffix(w.Text, "pip_install") })
-	if i < 0 || !slices.ContainsFunc(command.Args[:i+1], func(w Word) bool { return strings.Contains(strings.ToLower(w.Text), "pip") }) {
+// gitPatch returns git's subcommand if that applies a diff, or brings other
+// code into an installed package's checkout.
+func (s *Script) gitPatch(dir Word, args []Word) string {
+	for ; len(args) > 1 && strings.HasPrefix(args[0].Text, "-"); args = args[1:] {
+		switch args[0].Text {
+		case "-C", "--work-tree":
+			dir, args = args[1], args[1:]
+		case "-c", "--git-dir":
+			args = args[1:]
+		}
+	}
+	if len(args) == 0 {
 		return ""
 	}
-	for _, arg := range command.Args[i+1:] {
-		if s.Mentions(arg, engineBuild().MatchString) || engineRelease().MatchString(arg.Text) {
-			return "installs another build of the engine"
-		}
-		if here := strings.TrimSuffix(arg.Text, "/"); (here == "." || here == "python") && s.isEngineCheckout(command.Dir) {
-			return "installs the engine from a checkout"
+	switch verb := args[0].Text; verb {
+	case "apply", "am":
+		return verb
+	case "checkout", "switch", "cherry-pick", "revert", "merge", "pull":
+		if s.Mentions(dir, isInstalled) {
+			return verb
 		}
 	}
 	return ""
 }
 
-// isEngineCheckout goes by the name of the folder, or of the variable that holds it.
-func (s *Script) isEngineCheckout(dir Word) bool {
-	names, _ := s.Literals(dir)
-	return slices.ContainsFunc(append(names, dir), func(w Word) bool {
-		name := engineCheckout().FindString(w.Text)
-		return name != "" && !strings.Contains(strings.ToLower(name), "router")
+// hasOption finds an option by its long name, or by its letter, which may follow others as in -ri.
+func hasOption(args []Word, letter rune, long string) bool {
+	return slices.ContainsFunc(args, func(w Word) bool {
+		letters, isOption := strings.CutPrefix(w.Text, "-")
+		if end := strings.IndexFunc(letters, func(r rune) bool { return !unicode.IsLetter(r) }); end >= 0 {
+			letters = letters[:end]
+		}
+		return strings.HasPrefix(w.Text, long) || isOption && len(letters) <= 4 && strings.ContainsRune(letters, letter)
 	})
-}
-
-// isInstalled reports whether text names, or asks Python for, a place where an
-// image keeps its packages.
-func isInstalled(text string) bool {
-	for _, place := range []string{"site-packages", "dist-packages", "sgl-workspace", "getsitepackages"} {
-		if strings.Contains(text, place) {
-			return true
-		}
-	}
-	return (strings.Contains(text, "__file__") || strings.Contains(text, "find_spec")) && modulePath().MatchString(text)
-}
-
-func (s *Script) editsInstalled(command Command) string {
-	installed := func(w Word) bool { return s.Mentions(w, isInstalled) }
-	if args, ok := command.After("sed"); ok && (hasOption(args, "-i") || hasOption(args, "-Ei") || hasOption(args, "--in-place")) {
-		// With find -exec, the files stand before sed.
-		files := slices.Concat(command.Args[:len(command.Args)-len(args)], sedFiles(args))
-		if slices.ContainsFunc(files, installed) || len(args) > 0 && isRelative(args[len(args)-1]) && installed(command.Dir) {
-			return "edits an installed package with sed -i"
-		}
-	}
-	if slices.ContainsFunc(writtenFiles(command), installed) {
-		return "writes into an installed package"
-	}
-	if strings.Contains(strings.ToLower(command.Program()), "python") {
-		program := append([]Word{command.Input}, command.Args[1:]...)
-		writes := slices.ContainsFunc(program, func(w Word) bool { return fileWrite().MatchString(w.Text) })
-		if writes && slices.ContainsFunc(program, installed) {
-			return "rewrites an installed package from Python"
-		}
-	}
-	return ""
-}
-
-// sedFiles leaves out sed's options and its program, which may quote any path.
-func sedFiles(args []Word) []Word {
-	var files []Word
-	hasProgram := false
-	for i := 0; i < len(args); i++ {
-		switch text := args[i].Text; {
-		case text == "-e" || text == "-f":
-			hasProgram = true
-			i++
-		case strings.HasPrefix(text, "-"):
-		case !hasProgram:
-			hasProgram = true
-		default:
-			files = append(files, args[i])
-		}
-	}
-	return files
-}
-
-func isRelative(w Word) bool {
-	return !strings.HasPrefix(w.Text, "/") && !strings.HasPrefix(w.Text, "$")
-}
-
-func writtenFiles(command Command) []Word {
-	files, args := slices.Clone(command.Targets), command.Args
-	if command.Program() == "sudo" {
-		args = args[1:]
-	}
-	if len(args) < 2 {
-		return files
-	}
-	switch args[0].Text {
-	case "cp", "mv", "install", "rsync":
-		files = append(files, args[len(args)-1])
-	case "tee":
-		files = append(files, args[1:]...)
-	case "curl", "wget":
-		for i, arg := range args[:len(args)-1] {
-			if arg.Text == "--output" || strings.HasPrefix(arg.Text, "-") && strings.HasSuffix(strings.ToLower(arg.Text), "o") {
-				files = append(files, args[i+1])
-			}
-		}
-	}
-	return files
 }

@@ -38,6 +38,7 @@ type Command struct {
 	Args    []Word // the program, then its arguments
 	Targets []Word // the files that its output is redirected to
 	Input   Word   // its here-document, if any
+	Feed    []Word // the arguments of the command before it in a pipeline, if it is xargs
 	Dir     Word   // the argument of the nearest cd or pushd above it
 }
 

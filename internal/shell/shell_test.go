@@ -143,3 +143,29 @@ func TestSyntax(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPatchesInOtherSpellings(t *testing.T) {
+	const site = "/lib/site-packages/e"
+	for _, source := range []string{
+		"git --no-pager -c a=b apply x", "git am x", "git -C /sgl-workspace/sglang cherry-pick x", "timeout 5 patch -Np1 -i x",
+		`eval "git apply x"`, `bash -eo pipefail -c "git apply x"`, `python3 -c 'run(["git", "-C", d, "apply", f])'`,
+		`pip install "$VLLM_WHEEL"`, "I='pip install'\n$I git+https://x/sglang", "pip install -e '/src/sglang/python[all]'",
+		"sed -ri s/a/b/ " + site, "sed -i --expression=s/a/b/ " + site, "perl -pi -e s/a/b/ " + site,
+		"find " + site + " | xargs sed -i s/a/b/", "cp -t " + site + " a", "/bin/cp a " + site + " -f", "ln -sf a " + site,
+		"cd " + site + "\ncat > a.py <<E\nx\nE", "tar xf a -C " + site, "unzip a -d " + site, "wget -qO " + site + " x",
+		"D=$(python -c 'print(e.__path__[0])')\ncp a $D",
+	} {
+		if mustParse(t, source).Patches() == nil {
+			t.Errorf("misses %s", source)
+		}
+	}
+	for _, source := range []string{
+		"(cd " + site + " && git log -1)\nsed -i s/a/b/ a.json", "V=$(cd " + site + "; ls)\nsed -i s/a/b/ a.json",
+		"git -C client checkout x", "git -C", "tar cf a -C " + site + " .", "cp -t /tmp " + site, "ln -s " + site + " /tmp/e",
+		"pip install --target /tmp/vllm pandas", "pip install x --extra-index-url https://x/vllm", "sed -n -e p " + site,
+	} {
+		if got := mustParse(t, source).Patches(); got != nil {
+			t.Errorf("%s\ngot %v", source, got)
+		}
+	}
+}

@@ -36,8 +36,11 @@ func (w *walker) visit(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.Stmt:
 		return w.statement(node)
+	case *syntax.Subshell:
+		return w.subshell(node.Stmts)
 	case *syntax.CmdSubst:
 		w.capture(node)
+		return w.subshell(node.Stmts)
 	case *syntax.FuncDecl: // its caller may capture the output
 		w.capture(node)
 	case *syntax.BinaryCmd:
@@ -59,6 +62,16 @@ func (w *walker) visit(node syntax.Node) bool {
 		})
 	}
 	return true
+}
+
+// subshell walks statements whose cd does not outlast them, and reports false as they are done.
+func (w *walker) subshell(stmts []*syntax.Stmt) bool {
+	outer := w.dir
+	for _, stmt := range stmts {
+		syntax.Walk(stmt, w.visit)
+	}
+	w.dir = outer
+	return false
 }
 
 func (w *walker) capture(node syntax.Node) {
@@ -105,6 +118,8 @@ func (w *walker) statement(stmt *syntax.Stmt) bool {
 		w.dir = phrase[len(phrase)-1]
 	case program == "popd":
 		w.dir = Word{}
+	case program == "xargs" && len(w.Commands) > 0:
+		command.Feed = w.Commands[len(w.Commands)-1].Args
 	}
 	w.Commands = append(w.Commands, command)
 	w.phrases = append(w.phrases, phrase, command.Targets)
@@ -115,21 +130,31 @@ func (w *walker) statement(stmt *syntax.Stmt) bool {
 	return true
 }
 
-// innerScript reads the script that a command hands to another bash. One that
+// innerScript reads the script that a command hands to eval or to another bash. One that
 // does not parse stays a plain word, as its variables may complete it.
 func (w *walker) innerScript(command Command) {
+	if inner := innerSource(command); inner.Text != "" && w.nesting < maxNesting {
+		_ = w.add(inner.Text, inner.Line, w.nesting+1)
+	}
+}
+
+func innerSource(command Command) Word {
+	if command.Program() == "eval" && len(command.Args) == 2 {
+		return command.Args[1]
+	}
 	args, ok := command.After("bash")
 	if !ok {
 		args, ok = command.After("sh")
 	}
-	if !ok || w.nesting == maxNesting {
-		return
+	if !ok {
+		return Word{}
 	}
-	inner := command.Input
-	if len(args) > 1 && strings.HasPrefix(args[0].Text, "-") && strings.HasSuffix(args[0].Text, "c") {
-		inner = args[1]
+	for i := 0; i+1 < len(args) && (strings.HasPrefix(args[i].Text, "-") || args[i].Text == "pipefail"); i++ {
+		if !strings.HasPrefix(args[i].Text, "--") && strings.HasSuffix(args[i].Text, "c") {
+			return args[i+1]
+		}
 	}
-	_ = w.add(inner.Text, inner.Line, w.nesting+1)
+	return command.Input
 }
 
 func (w *walker) assign(assign *syntax.Assign) {
