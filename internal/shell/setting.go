@@ -15,14 +15,21 @@ func (s *Script) Settings(name string) []Word {
 	for _, spelling := range spellings(name) {
 		s.each(spelling, func(phrase []Word, i, offset int) {
 			word, end := phrase[i], offset+len(spelling)
-			before := strings.TrimSuffix(word.Text[:offset], "--")
-			isFlag := len(before) < offset
-			if before != "" && (isNameByte(before[len(before)-1]) || strings.HasSuffix(before, "${")) {
+			before := word.Text[:offset]
+			// A member of a flag's object may be given as --object.name.
+			lead := before[strings.LastIndexAny(before, " \n=")+1:]
+			isFlag := strings.HasSuffix(before, "--") || strings.HasPrefix(lead, "--") && strings.HasSuffix(lead, ".")
+			if before = strings.TrimSuffix(before, "--"); before != "" && (isNameByte(before[len(before)-1]) || strings.HasSuffix(before, "${")) {
 				return
 			}
 			value := word.from(end)
 			if isFlag && value.Text == "" && i+1 < len(phrase) {
 				values = append(values, phrase[i+1])
+			} else if member, ok := strings.CutPrefix(value.Text, "."); ok && isFlag {
+				if value.Text = member; !strings.ContainsAny(member, "= ") && i+1 < len(phrase) {
+					value.Text += "=" + phrase[i+1].Text
+				}
+				values = append(values, value)
 			} else if text, ok := valueAfterName(value.Text, isFlag); ok {
 				value.Text = text
 				values = append(values, value)
@@ -48,7 +55,11 @@ func spellings(name string) []string {
 
 // valueAfterName takes the value from the text that follows a setting's name.
 func valueAfterName(text string, isFlag bool) (string, bool) {
-	text, _, _ = strings.Cut(text, "\n")
+	text, below, _ := strings.Cut(text, "\n")
+	if text == ":" && strings.HasPrefix(below, " ") { // YAML, with a map below
+		member, _, _ := strings.Cut(below, "\n")
+		return strings.TrimSpace(member), true
+	}
 	rest := strings.TrimLeft(text, `"'] `)
 	switch {
 	case strings.HasPrefix(rest, "=="):

@@ -19,6 +19,11 @@ func mustParse(t *testing.T, source string) *Script {
 
 func TestSettingsAreFollowedThroughVariables(t *testing.T) {
 	for source, want := range map[string]string{
+		"serve --spec.draft_len 3 --spec.draft_len=4 a.draft_len 5":   "3@1 4@1",
+		"cat > x <<E\ndraft_len:\n  first: 3\nE":                      "first: 3@2",
+		"serve --draft-len.first 3":                                   "first=3@1",
+		`: "${draft_len:=3}"`:                                         "3@1",
+		"serve ${FAST:+--draft-len 3}":                                "3@1",
 		"serve --draft-len 3":                                         "3@1",
 		"serve \\\n --draft_len=3":                                    "3@2",
 		"export draft_len='3'":                                        "3@1",

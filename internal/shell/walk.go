@@ -187,9 +187,17 @@ func (w *walker) expansion(param *syntax.ParamExp) {
 	}
 	name := param.Param.Value
 	w.reads[name] = true
-	if param.Exp != nil && param.Exp.Word != nil && givesDefault(param.Exp.Op) {
-		value := w.word(param.Exp.Word)
+	if param.Exp == nil || param.Exp.Word == nil {
+		return
+	}
+	value, op := w.word(param.Exp.Word), param.Exp.Op
+	if givesDefault(op) {
 		w.values[name] = append(w.values[name], value)
+	}
+	if op == syntax.AssignUnset || op == syntax.AssignUnsetOrNull {
+		value.Text = name + "=" + value.Text
+	}
+	if givesDefault(op) || op == syntax.AlternateUnset || op == syntax.AlternateUnsetOrNull {
 		w.phrases = append(w.phrases, []Word{value})
 	}
 }
