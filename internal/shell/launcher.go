@@ -28,20 +28,33 @@ func (s *Script) Copies() []Copy {
 // Containers returns the names in the "containers:" maps that a launcher writes,
 // as far as they are fixed texts, and whether it writes such a map.
 func (s *Script) Containers() (names []string, found bool) {
-	const heading = "containers:\n"
-	for _, block := range s.Find(heading) {
-		found = true
-		for line := range strings.Lines(block.Text[len(heading):]) {
-			if !strings.HasPrefix(line, " ") && line != "\n" {
-				break
-			}
-			if key, _, ok := strings.Cut(line, ": "); ok {
-				literals, _ := s.Literals(Word{Text: strings.Trim(key, `"' `)})
-				for _, literal := range literals {
-					names = append(names, literal.Text)
-				}
+	const heading = "containers:"
+	s.each(heading, func(phrase []Word, i, offset int) {
+		text := phrase[i].Text
+		indent := text[strings.LastIndexByte(text[:offset], '\n')+1 : offset]
+		rest, below, _ := strings.Cut(text[offset+len(heading):], "\n")
+		if strings.TrimSpace(indent+rest) == "" && below != "" {
+			names, found = append(names, s.keysBelow(indent, below)...), true
+		}
+	})
+	return names, found
+}
+
+// keysBelow returns the keys of the YAML lines that are indented further than their heading.
+func (s *Script) keysBelow(indent, lines string) (keys []string) {
+	for line := range strings.Lines(lines) {
+		if strings.TrimSpace(line) == "" || line[0] == '$' { // a variable may hold more lines
+			continue
+		}
+		if !strings.HasPrefix(line, indent+" ") {
+			break
+		}
+		if key, _, ok := strings.Cut(line, ": "); ok {
+			literals, _ := s.Literals(Word{Text: strings.Trim(key, `"' `)})
+			for _, literal := range literals {
+				keys = append(keys, literal.Text)
 			}
 		}
 	}
-	return names, found
+	return keys
 }

@@ -174,3 +174,14 @@ func TestPatchesInOtherSpellings(t *testing.T) {
 		}
 	}
 }
+
+func TestContainersEndWithTheirIndentation(t *testing.T) {
+	for _, lines := range []string{
+		"containers: \n  alias: a", "containers:\n${MORE}\n  alias: a", "site:\n  containers:\n    alias: a\n  paths:\n    model: b",
+		"old_containers:\n  old: a\ncontainers:\n  alias: a",
+	} {
+		if got, _ := mustParse(t, "cat > x <<E\n"+lines+"\nE").Containers(); !slices.Equal(got, []string{"alias"}) {
+			t.Errorf("%s\ngot %v", lines, got)
+		}
+	}
+}
