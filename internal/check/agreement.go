@@ -67,16 +67,14 @@ func recipeWorkloadMismatch(p *pass, row *reach.Row, v *reach.Variant) {
 }
 
 func specLabelMismatch(p *pass, row *reach.Row, v *reach.Variant) {
-	roles := v.Roles.All()
-	for _, role := range roles {
-		if speculation := role.Speculation(); speculation != nil {
-			if !row.Drafts() {
-				p.report(row.Config.Key, row.Pos(), "add spec-decoding: mtp to the row, or remove "+speculation.Pos.String(),
-					"spec-decoding is none, but %s decodes speculatively", v.Variant)
-			}
-			return
+	if pos, drafts := speculationIn(v); drafts {
+		if !row.Drafts() {
+			p.report(row.Config.Key, row.Pos(), "add spec-decoding: mtp to the row, or remove "+pos.String(),
+				"spec-decoding is none, but %s decodes speculatively", v.Variant)
 		}
+		return
 	}
+	roles := v.Roles.All()
 	// A recipe may draft in a way that its settings do not show, and then says so.
 	_, claimed := v.Benchmark.Env.Get("SPEC_DECODING")
 	opaque := slices.ContainsFunc(roles, func(r *recipe.Role) bool { return r.Engine.Type == recipe.Command || r.Engine.Type == "" })
@@ -84,6 +82,21 @@ func specLabelMismatch(p *pass, row *reach.Row, v *reach.Variant) {
 		p.report(row.Config.Key, row.At("spec-decoding"), "remove the label, or add speculative settings to "+v.Variant.File,
 			"spec-decoding is %s, but %s does not decode speculatively", row.SpecDecoding, v.Variant)
 	}
+}
+
+// speculationIn finds where a recipe turns drafting on, be it in a role's extra arguments.
+func speculationIn(v *reach.Variant) (diag.Pos, bool) {
+	for _, role := range v.Roles.All() {
+		if speculation := role.Speculation(); speculation != nil {
+			return speculation.Pos, true
+		}
+	}
+	for _, setting := range recipeValues(v, "speculative-config", "speculative-algorithm") {
+		if text := strings.ToLower(setting.text); text != "none" && !strings.Contains(text, `"none"`) {
+			return setting.pos, true
+		}
+	}
+	return diag.Pos{}, false
 }
 
 func kvOffloadMislabel(p *pass, row *reach.Row, v *reach.Variant) {

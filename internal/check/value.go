@@ -86,6 +86,10 @@ func appendEnv(values []value, env recipe.Env, name string) []value {
 func appendArgs(values []value, args recipe.Args, name string) []value {
 	flag := recipe.FlagName(name)
 	for _, pair := range args {
+		if object, member, dotted := strings.Cut(pair.Key, "."); dotted { // vLLM's --object.member
+			pair.Key = object
+			pair.Value = &yamldoc.Node{Kind: yamldoc.Map, Pairs: []yamldoc.Pair{{Key: member, Pos: pair.Pos, Value: pair.Value}}}
+		}
 		switch inner := pair.Value; {
 		case len(pair.Key) >= len(flag) && recipe.FlagName(pair.Key) == flag && !inner.IsNull():
 			values = append(values, value{name, nodeText(inner), pair.Pos})
@@ -124,4 +128,7 @@ func nodeText(n *yamldoc.Node) string {
 	return string(data)
 }
 
-func isOn(text string) bool { return text == "1" || strings.EqualFold(text, "true") }
+// isOn takes YAML 1.1's spellings of true, and a variable's 1.
+func isOn(text string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(text))
+}
