@@ -54,8 +54,7 @@ func changelogImageMismatch(p *pass, entry *changelog.Entry) {
 	}
 	for _, c := range configs {
 		repository, tag := splitImage(c.Image)
-		_, rest, _ := strings.Cut(description, repository+":")
-		if cited := imageTag().FindString(rest); tag != "" && cited != "" {
+		if cited := citedTag(description, repository); tag != "" && cited != "" {
 			p.report(c.Key, entry.At("description"), "correct the description, or the image at "+c.At("image").String(),
 				"the description cites %s:%s, but the image is %s", repository, cited, c.Image)
 			return
@@ -63,7 +62,17 @@ func changelogImageMismatch(p *pass, entry *changelog.Entry) {
 	}
 }
 
-var imageTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w([\w.-]*\w)?`) })
+var imageName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w[\w./:-]*:\w([\w.-]*\w)?`) })
+
+// citedTag returns the first tag that text gives the repository, and no other that ends alike.
+func citedTag(text, repository string) string {
+	for _, image := range imageName().FindAllString(text, -1) {
+		if cited, tag := splitImage(image); cited == repository {
+			return tag
+		}
+	}
+	return ""
+}
 
 // splitImage parts an image's repository from its tag, and drops its digest.
 func splitImage(image string) (repository, tag string) {

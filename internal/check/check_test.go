@@ -179,3 +179,16 @@ func TestNewerLayout(t *testing.T) {
 	expect(t, measured, measured.with(t, edit{curve, "2.3", "2.4"}), "changelog-missing-entry")
 	expect(t, logged, logged.with(t, edited, edit{"perf-changelog/3.yaml", "", "config-keys: [lynx-fp8-g100-vllm]\ndescription: [Logs]\n"}), "")
 }
+
+func TestCitedTag(t *testing.T) {
+	for text, want := range map[string]string{
+		"Use acme/engine:v2.":                             "v2",
+		"In acme/engine: use `acme/engine:v2-rc1`":        "v2-rc1",
+		"From docker.io/acme/engine:v2":                   "v2",
+		"Like mirror/acme/engine:v2 or my-acme/engine:v2": "",
+	} {
+		if got := citedTag(text, "acme/engine"); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
