@@ -192,3 +192,15 @@ func TestCitedTag(t *testing.T) {
 		}
 	}
 }
+
+func TestLinksCheckedOutAsText(t *testing.T) {
+	const shared = "benchmarks/single_node/shared.sh"
+	head := readProject(t, "project")
+	head[shared], head[agentic] = head[agentic], "../shared.sh"
+	if findings, text := check(t, nil, head.with(t, edit{shared, "SPEC=", "# SPEC="})); len(findings) != 1 || findings[0].File != shared {
+		t.Errorf("want one finding in %s, got:\n%s", shared, text)
+	}
+	expect(t, nil, head, "")
+	delete(head, shared)
+	expect(t, nil, head, "script-missing")
+}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"infersweep/internal/diag"
@@ -28,6 +29,9 @@ type Source struct {
 	Patches func() []shell.Patch
 
 	names []string // of the files that it mentions
+	// link is set for a file that holds only a script's path, which is how git
+	// checks out a symbolic link where it cannot make one, as on Windows.
+	link string
 }
 
 func parseSource(name string, data []byte) (*Source, diag.List) {
@@ -46,6 +50,9 @@ func parseSource(name string, data []byte) (*Source, diag.List) {
 		} else {
 			s.Script = script
 		}
+	}
+	if path.Ext(text) == ".sh" && !strings.ContainsAny(text, " \t\n$") {
+		s.link = text
 	}
 	s.Canonical = sync.OnceValue(func() string { return canonical(text) })
 	s.Patches = sync.OnceValue(s.Script.Patches)
@@ -78,6 +85,9 @@ func (ix *Index) reached(name string) []*Source {
 	return remember(&ix.memo, name, func() (sources []*Source) {
 		add := func(name string) {
 			s := ix.source(name)
+			if s != nil && s.link != "" {
+				s = ix.source(path.Join(path.Dir(s.Path), s.link))
+			}
 			if s != nil && !slices.ContainsFunc(sources, func(seen *Source) bool { return seen.Path == s.Path }) {
 				sources = append(sources, s)
 			}
