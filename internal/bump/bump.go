@@ -4,14 +4,13 @@ package bump
 
 import (
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
 
 	"infersweep/internal/catalog"
 	"infersweep/internal/diag"
-	"infersweep/internal/plan"
+	"infersweep/internal/reach"
 	"infersweep/internal/recipe"
 	"infersweep/internal/tree"
 	"infersweep/internal/yamldoc"
@@ -22,7 +21,7 @@ const Rule = "bump"
 
 type bumper struct {
 	tree     *tree.Tree
-	cat      *catalog.Catalog
+	index    *reach.Index
 	image    string
 	changes  map[diag.Pos]change // by the place of the value, with links resolved
 	findings diag.List
@@ -34,7 +33,7 @@ type change struct{ from, to string }
 // Image returns the edits that move configs of cat, which was read from t, to
 // image. They are usable unless the findings hold an error.
 func Image(t *tree.Tree, cat *catalog.Catalog, configs []*catalog.Config, image string) ([]tree.Edit, diag.List) {
-	b := &bumper{tree: t, cat: cat, image: image, changes: map[diag.Pos]change{}}
+	b := &bumper{tree: t, index: reach.Load(t), image: image, changes: map[diag.Pos]change{}}
 	for _, config := range configs {
 		b.config(config)
 	}
@@ -125,23 +124,20 @@ func (b *bumper) protect(other *catalog.Config, files map[string]bool) {
 	}
 }
 
-// variants resolves the recipes of a config. Given only, it reads just those
-// files, and reports nothing of the config's own faults.
+// variants resolves the recipes of a config, for throughput and for evals. Given
+// only, it reads just those files, and reports nothing of the config's own faults.
 func (b *bumper) variants(c *catalog.Config, only map[string]bool) (variants []*yamldoc.Node) {
-	for _, ref := range references(b.cat, c) {
-		written, selector := recipe.SplitReference(ref)
-		_, name := recipe.Locate([]fs.FS{b.tree}, recipe.Candidates(written, nil))
-		if name == "" {
-			if only == nil {
-				b.report(diag.Warning, c.KeyPos, "change its image where it is kept", "%s: the recipe %s is not in this tree", c.Key, written)
-			}
+	for _, r := range b.index.Config(c.Key).Recipes() {
+		written, selector := recipe.SplitReference(r.Written)
+		if only != nil && !only[r.File] {
 			continue
 		}
-		if resolved, _ := b.tree.Resolve(name); only != nil && !only[resolved] {
+		if r.File == "" {
+			b.report(diag.Warning, c.KeyPos, "change its image where it is kept", "%s: the recipe %s is not in this tree", c.Key, written)
 			continue
 		}
-		selected, findings := selectVariants(b.tree, name, selector)
-		if only == nil && selected == nil {
+		selected, findings := b.selectVariants(r.File, selector)
+		if only == nil && selected == nil && len(findings) > 0 && !slices.Contains(b.findings, findings[0]) {
 			b.findings = append(b.findings, findings...)
 		}
 		for _, variant := range selected {
@@ -151,8 +147,8 @@ func (b *bumper) variants(c *catalog.Config, only map[string]bool) (variants []*
 	return variants
 }
 
-func selectVariants(fsys fs.FS, name, selector string) ([]recipe.Variant, diag.List) {
-	file, findings := recipe.Read(fsys, name)
+func (b *bumper) selectVariants(name, selector string) ([]recipe.Variant, diag.List) {
+	file, findings := b.index.ReadRecipe(name)
 	if file == nil {
 		return nil, findings
 	}
@@ -161,17 +157,4 @@ func selectVariants(fsys fs.FS, name, selector string) ([]recipe.Variant, diag.L
 		variants, _ = file.Select("base")
 	}
 	return variants, findings
-}
-
-// references lists each recipe that a config runs, for throughput or for evals.
-func references(cat *catalog.Catalog, c *catalog.Config) (refs []string) {
-	rows, _ := plan.Rows(cat, c)
-	for _, row := range rows {
-		for _, row.EvalOnly = range []bool{false, true} {
-			if ref := row.Recipe(); ref != "" && !slices.Contains(refs, ref) {
-				refs = append(refs, ref)
-			}
-		}
-	}
-	return refs
 }

@@ -44,7 +44,7 @@ func bumpTree(t *testing.T) (dir, master string) {
 
 func TestBumpChangesOnlyTheImage(t *testing.T) {
 	_, master := bumpTree(t)
-	invoke(t, "bump", "a", "b", "--image", "hub.example#engine:22", "--pr", "2").expect(t, exitDone, "link.yaml:5: warning: this value still names the old image")
+	invoke(t, "bump", "a", "b", "--image", "hub.example#engine:22", "--pr", "2").expect(t, exitDone, "real.yaml:5: warning: this value still names the old image")
 	for file, want := range map[string]string{
 		planMasterFile: strings.Replace(master, "engine:1", "engine:22", 2),
 		bumpRecipeFile: strings.Replace(bumpRecipe, "engine:1'", "engine:22'", 1),
@@ -68,5 +68,17 @@ func TestBumpWritesAllOrNothing(t *testing.T) {
 	invoke(t, "bump", "own", "--image", "zoo/engine:2").expect(t, exitFindings, planLogFile)
 	if changed := testenv.Git(t, dir, "status", "--porcelain"); changed != "M "+planLogFile {
 		t.Errorf("files changed:\n%s", changed)
+	}
+}
+
+func TestBumpFollowsALaunchersCopy(t *testing.T) {
+	dir, master := bumpTree(t)
+	testenv.WriteFiles(t, dir, map[string]string{
+		planMasterFile:         strings.ReplaceAll(master, "recipes/link", "recipes/moved/link"),
+		"runners/launch_z1.sh": `cp -rT "$GITHUB_WORKSPACE/benchmarks/multi_node/srt-slurm-recipes" recipes/moved`,
+	})
+	invoke(t, "bump", "own", "--image", "zoo/engine:2").expect(t, exitDone)
+	if got := planRead(t, bumpRecipeFile); !strings.Contains(got, `container: "zoo/engine:2"`) {
+		t.Errorf("the recipe is:\n%s", got)
 	}
 }
