@@ -48,6 +48,7 @@ func TestWholeTree(t *testing.T) {
 		{"the same GPUs in other workers", []edit{{split, "decode_workers: 2", "decode_workers: 1"}}, "recipe-label-mismatch"},
 		{"enroot's spelling of the image", []edit{{split, "lmsysorg/sglang", "docker.io#lmsysorg/sglang"}}, ""},
 		{"an alias that the launcher lacks", []edit{{agents, "site-engine", "other-engine"}}, "recipe-image-mismatch"},
+		{"a selector that excludes a letter", []edit{{master, "[CONFIG_FILE=recipes/lynx/agents.yaml:override_wide]", `["CONFIG_FILE=recipes/lynx/agents.yaml:override_[!x]ide"]`}}, ""},
 		{"concurrencies as a list", []edit{{split, "64x256", "[256, 64]"}}, ""},
 		{"a recipe that the launcher renames", []edit{
 			{master, "recipes/lynx/split", "recipes/other/split"},

@@ -123,7 +123,7 @@ func (f *File) Select(selector string) ([]Variant, diag.List) {
 	}
 	var variants []Variant
 	for _, key := range f.variantKeys() {
-		if matched, _ := path.Match(selector, key); !matched && selector != key && selector != "" {
+		if matched, _ := path.Match(strings.ReplaceAll(selector, "[!", "[^"), key); !matched && selector != key && selector != "" {
 			continue
 		}
 		group, findings := f.expand(key)
