@@ -150,6 +150,8 @@ func (c *Cluster) UseRuntime(r container.Runtime) error {
 		return fmt.Errorf("a pod is a container already, so %s cannot be used", r)
 	case r == container.Pyxis && scheduler != Slurm:
 		return fmt.Errorf("%s is a plug-in of Slurm, and the scheduler is %s", r, scheduler)
+	case r == container.Docker && c.Record.Slurm != nil && !c.Record.Slurm.Exclusive:
+		return fmt.Errorf("%s starts containers outside Slurm's limits, on any job's GPUs, so it needs exclusive: true", r)
 	default:
 		c.Container.Runtime = r
 	}

@@ -105,6 +105,9 @@ func TestWhatCannotFitIsRefused(t *testing.T) {
 	if _, err := resolve(t, records+"    container: {runtime: docker}\n").Options(launch.Options{}, row, d); err == nil || !strings.Contains(err.Error(), "MPI") {
 		t.Errorf("error %v", err)
 	}
+	if err := resolve(t, strings.Replace(records, "exclusive: true", "exclusive: false", 1)).UseRuntime("docker"); err == nil {
+		t.Error("Docker was allowed on nodes that other jobs share")
+	}
 }
 
 func TestTheDRAMBudgetIsTheRealNodes(t *testing.T) {
