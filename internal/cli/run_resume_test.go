@@ -31,11 +31,11 @@ func expectCounts(t *testing.T, s sweep.Summary, want string) {
 
 // variantsRecipe has a variant for each of the concurrencies 1, 2 and 4, with those engine arguments.
 func variantsRecipe(args ...string) string {
-	text := "base:\n  engine: sim\n  roles: {agg: {}}\n  benchmark: {num_prompts_mult: 2, num_warmup_mult: 0}\n"
+	text := []byte("base:\n  engine: sim\n  roles: {agg: {}}\n  benchmark: {num_prompts_mult: 2, num_warmup_mult: 0}\n")
 	for i, arg := range args {
-		text += fmt.Sprintf("override_c%d:\n  benchmark: {env: {CONC: %[1]d}}\n  roles: {agg: {args: {%s}}}\n", 1<<i, arg)
+		text = fmt.Appendf(text, "override_c%d:\n  benchmark: {env: {CONC: %[1]d}}\n  roles: {agg: {args: {%s}}}\n", 1<<i, arg)
 	}
-	return text
+	return string(text)
 }
 
 func TestOnlyTheEditedVariantOfAPinnedConfigRunsAgain(t *testing.T) {

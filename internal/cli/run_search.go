@@ -117,10 +117,10 @@ func searchAnswerLine(a search.Answer) string {
 	if a.Conc == 0 {
 		return fmt.Sprintf("%s: none; %s.", searchLineName(a.Name), limit)
 	}
-	line := fmt.Sprintf("%s: concurrency %d, %.0f tokens/s/GPU", searchLineName(a.Name), a.Conc, a.Metrics[result.TputPerGPU])
+	line := fmt.Appendf(nil, "%s: concurrency %d, %.0f tokens/s/GPU", searchLineName(a.Name), a.Conc, a.Metrics[result.TputPerGPU])
 	for _, metric := range slices.Sorted(maps.Keys(a.Metrics)) {
 		if metric != result.TputPerGPU {
-			line += fmt.Sprintf(", %s %.4g", metric, a.Metrics[metric])
+			line = fmt.Appendf(line, ", %s %.4g", metric, a.Metrics[metric])
 		}
 	}
 	return fmt.Sprintf("%s; %s.", line, limit)

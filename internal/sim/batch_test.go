@@ -22,7 +22,8 @@ func testBatch(cfg Config, all ...*sequence) *batch {
 
 // drain runs users requests that arrive together, and returns each user's speed
 // and the throughput per chip, both in output tokens per second.
-func drain(p Profile, users, prompt, output int) (speed, perChip float64) {
+func drain(p Profile, users int) (speed, perChip float64) {
+	const prompt, output = 512, 128
 	b := testBatch(Config{Profile: p})
 	for range users {
 		b.add(&sequence{prompt: prompt, output: output})
@@ -37,9 +38,9 @@ func drain(p Profile, users, prompt, output int) (speed, perChip float64) {
 }
 
 func TestSpeedTradesAgainstThroughput(t *testing.T) {
-	lastSpeed, lastPerChip := drain(testProfile(1), 1, 512, 128)
+	lastSpeed, lastPerChip := drain(testProfile(1), 1)
 	for users := 2; users <= 256; users *= 2 {
-		speed, perChip := drain(testProfile(1), users, 512, 128)
+		speed, perChip := drain(testProfile(1), users)
 		if speed >= lastSpeed || perChip <= lastPerChip {
 			t.Errorf("%d users: speed %.0f after %.0f, throughput %.0f after %.0f", users, speed, lastSpeed, perChip, lastPerChip)
 		}
@@ -48,8 +49,8 @@ func TestSpeedTradesAgainstThroughput(t *testing.T) {
 }
 
 func TestMoreChipsAreFasterAndLessEfficient(t *testing.T) {
-	speed1, perChip1 := drain(testProfile(1), 16, 512, 128)
-	speed4, perChip4 := drain(testProfile(4), 16, 512, 128)
+	speed1, perChip1 := drain(testProfile(1), 16)
+	speed4, perChip4 := drain(testProfile(4), 16)
 	if speed4 <= speed1 || perChip4 >= perChip1 {
 		t.Errorf("speed %.0f to %.0f, throughput per chip %.0f to %.0f", speed1, speed4, perChip1, perChip4)
 	}

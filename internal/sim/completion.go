@@ -108,10 +108,12 @@ func (a *answer) await(ctx context.Context) (int, bool) {
 }
 
 func (a *answer) whole(ctx context.Context, rw http.ResponseWriter) {
-	for released, ok := 0, true; a.tokensAfter(released) < a.output; {
-		if released, ok = a.await(ctx); !ok {
+	for done := false; !done; {
+		released, ok := a.await(ctx)
+		if !ok {
 			return
 		}
+		done = a.tokensAfter(released) >= a.output
 	}
 	text := strings.Repeat(tokenText, a.output)
 	only := choice{Text: &text, FinishReason: new("length")}
