@@ -71,6 +71,7 @@ func TestWholeTree(t *testing.T) {
 		{"a lowered head that is a YAML boolean", []edit{{agents, `SGLANG_SIMULATE_ACC_LEN: "2.3"`, `SGLANG_SIMULATE_ACC_LEN: "2.3"` + "\n      SGLANG_NVFP4_CKPT_FP8_NEXTN_MOE: yes"}}, "draft-precision"},
 		{"a dotted override", []edit{{split, "max-running-requests: 256", "hf-overrides.layers: 2"}}, "architecture-override"},
 		{"dotted speculation", []edit{{split, "max-running-requests: 256", "speculative-config.method: mtp"}}, "spec-label-mismatch"},
+		{"prefixes on two lines of a cell", []edit{{"MODELS.md", "`lynx`", "lynx0<br>lynx"}}, ""},
 		{"a table with pasted spaces", []edit{{"MODELS.md", "Active scenarios", "Active\u00a0scenarios"}, {"MODELS.md", "Agentic coding", "None"}}, "deprecated-model deprecated-model"},
 		{"a deprecated folder", []edit{{"benchmarks/multi_node/srt-slurm-recipes/deprecated/x.yaml", "", "{"}}, ""},
 		{"a link out of the tree", []edit{{agenticIn + "one.sh", "", "-> ../../../../x"}, {agentic, "", "bash one.sh\n"}}, "script-syntax"},

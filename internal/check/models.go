@@ -32,7 +32,7 @@ func readModels(files *reach.Files) *modelTable {
 				table = &modelTable{map[string]string{}}
 			}
 		case max(prefixColumn, activeColumn) < len(cells):
-			for prefix := range strings.FieldsFuncSeq(cells[prefixColumn], func(r rune) bool { return strings.ContainsRune("`,/* ", r) }) {
+			for prefix := range strings.FieldsFuncSeq(cells[prefixColumn], func(r rune) bool { return strings.ContainsRune("`,;/*<>[]() ", r) }) {
 				table.active[prefix] += cells[activeColumn]
 			}
 		}
