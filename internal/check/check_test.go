@@ -206,3 +206,16 @@ func TestLinksCheckedOutAsText(t *testing.T) {
 	delete(head, shared)
 	expect(t, nil, head, "script-missing")
 }
+
+func TestSpellingsOfImages(t *testing.T) {
+	for _, image := range []string{"docker://acme/engine:1", "docker://registry-1.docker.io#acme/engine:1", "index.docker.io/acme/engine:1"} {
+		if plainImage(image) != "acme/engine:1" || isLocalImage(image) {
+			t.Errorf("%s is read as %s", image, plainImage(image))
+		}
+	}
+	for _, image := range []string{"$HOME/engine", "file:///images/engine"} {
+		if !isLocalImage(image) {
+			t.Errorf("%s passes for public", image)
+		}
+	}
+}

@@ -15,7 +15,7 @@ func keyNameMismatch(p *pass, c *reach.Config) {
 }
 
 func isLocalImage(image string) bool {
-	return strings.IndexAny(image, "/.~") == 0 || strings.HasSuffix(image, ".sqsh")
+	return strings.IndexAny(image, "/.~$") == 0 || strings.HasPrefix(image, "file:") || strings.HasSuffix(image, ".sqsh")
 }
 
 func imageNotPublic(p *pass, c *reach.Config) {
@@ -34,5 +34,9 @@ func imageNotUpstream(p *pass, c *reach.Config) {
 // plainImage gives the spellings of one image the same form. Enroot writes a
 // registry as "host#path", and Docker Hub's name is optional.
 func plainImage(image string) string {
-	return strings.TrimPrefix(strings.Replace(image, "#", "/", 1), "docker.io/")
+	image = strings.Replace(image, "#", "/", 1)
+	for _, optional := range []string{"docker://", "registry-1.docker.io/", "index.docker.io/", "docker.io/"} {
+		image = strings.TrimPrefix(image, optional)
+	}
+	return image
 }
