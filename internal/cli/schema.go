@@ -3,6 +3,7 @@ package cli
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +16,11 @@ func newSchema() *cobra.Command {
 		Use:       "schema masters|runners|recipe",
 		Short:     "Print a file's JSON Schema, for an editor",
 		ValidArgs: slices.Sorted(maps.Keys(schemas)),
-		Args:      cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),
+		Args:      cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || schemas[args[0]] == nil {
+				return usagef("name one of %s", strings.Join(cmd.ValidArgs, ", "))
+			}
 			return writeJSON(cmd.OutOrStdout(), schemas[args[0]]())
 		},
 	}
