@@ -1,7 +1,6 @@
 package changelog
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"path"
@@ -32,7 +31,7 @@ func plainText(data []byte) []byte {
 	if len(data) > yamldoc.MaxBytes {
 		return data // for parsing to refuse
 	}
-	return bytes.ReplaceAll(yamldoc.Text(data), []byte("\r\n"), []byte("\n"))
+	return yamldoc.UnixText(data)
 }
 
 // Read returns a tree's entries, oldest first: those of the list and then those

@@ -104,6 +104,11 @@ func TestChange(t *testing.T) {
 		head[agentic] = "-> shared.sh"
 		expect(t, base, head, "")
 	})
+	t.Run("a changelog with other line ends", func(t *testing.T) {
+		head := base.with(t)
+		head[log] = strings.ReplaceAll(head[log], "\n", "\r")
+		expect(t, base, head, "")
+	})
 	t.Run("a deleted recipe", func(t *testing.T) {
 		head := base.with(t, entry(splitKey))
 		delete(head, split)

@@ -61,7 +61,7 @@ func (f *Files) Text(name string) (string, error) {
 	if c.err != nil {
 		return "", c.err
 	}
-	return decode(c.data), nil
+	return string(yamldoc.UnixText(c.data)), nil
 }
 
 // Lines returns the lines of Text, or none if the file cannot be read.
@@ -74,11 +74,6 @@ func (f *Files) Lines(name string) []string {
 		}
 		return strings.Split(text, "\n")
 	})
-}
-
-func decode(data []byte) string {
-	text := strings.ReplaceAll(string(yamldoc.Text(data)), "\r\n", "\n")
-	return strings.ReplaceAll(text, "\r", "\n")
 }
 
 // Parsed returns what parse makes of a file. A file that another revision holds

@@ -12,6 +12,7 @@ import (
 	"infersweep/internal/diag"
 	"infersweep/internal/recipe"
 	"infersweep/internal/shell"
+	"infersweep/internal/yamldoc"
 )
 
 // RuleScriptSyntax is the rule of a Source's findings.
@@ -35,7 +36,7 @@ type Source struct {
 }
 
 func parseSource(name string, data []byte) (*Source, diag.List) {
-	text := decode(data)
+	text := string(yamldoc.UnixText(data))
 	s := &Source{Path: name, Script: new(shell.Script)}
 	canonical := shell.Canonical
 	switch path.Ext(name) {

@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"bytes"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -22,4 +23,10 @@ func Editable(file string, data []byte) diag.List {
 		return nil // parsing refuses the former
 	}
 	return syntax(diag.Pos{File: file, Line: 1}, "only a UTF-8 file can be edited in place", "save it as UTF-8")
+}
+
+// UnixText is Text with each line ending in a line feed alone.
+func UnixText(data []byte) []byte {
+	text := bytes.ReplaceAll(Text(data), []byte("\r\n"), []byte("\n"))
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 }
