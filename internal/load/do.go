@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -179,5 +180,19 @@ func (s *stream) readReply(conn *conn) (reusable bool) {
 		s.rec.Refusal = body
 		return keep && err == nil && len(body) < maxErrorBody
 	}
+	if resp.Header.Get("Content-Encoding") == "gzip" {
+		return s.readGzipped(resp.Body) && keep
+	}
 	return s.readEvents(resp.Body, conn.in) && keep
+}
+
+// readGzipped is readEvents for a gateway that compresses without being asked.
+func (s *stream) readGzipped(body io.Reader) bool {
+	events, err := gzip.NewReader(body)
+	if err != nil {
+		s.conclude(err)
+		return false
+	}
+	// The decompressor reads ahead, so a wait on the connection could hold back events that it has.
+	return s.readEvents(events, bufio.NewReaderSize(http.NoBody, 0))
 }

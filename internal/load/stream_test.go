@@ -3,12 +3,15 @@ package load
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -62,6 +65,28 @@ func TestShapesOfStream(t *testing.T) {
 				t.Errorf("times are out of order: %v %v %v %v", rec.Sent, rec.First, rec.Last, rec.End)
 			}
 		})
+	}
+}
+
+func TestGzippedEventsAreTimedAsTheyCome(t *testing.T) {
+	var client atomic.Pointer[Client]
+	client.Store(connect(t, Server{URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		before := client.Load().Chunks()
+		w.Header().Set("Content-Encoding", "gzip")
+		packed := gzip.NewWriter(w)
+		defer packed.Close()
+		for _, event := range []string{hello, lastWord} {
+			fmt.Fprint(packed, event)
+			_ = packed.Flush()
+		}
+		flush(w, "")
+		for client.Load().Chunks() < before+2 && r.Context().Err() == nil {
+			runtime.Gosched()
+		}
+		fmt.Fprint(packed, done)
+	}).URL}))
+	for range 2 {
+		wantHello(t, ask(t.Context(), client.Load()))
 	}
 }
 
