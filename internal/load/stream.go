@@ -40,8 +40,9 @@ type stream struct {
 	halfLine []byte
 	// partial holds the data lines of an event while they are not yet whole JSON.
 	partial []byte
-	// isError means that the event in progress is named "error".
-	isError bool
+	// isError means that the event in progress is named "error", and isNotice
+	// that it has a name of the server's own, such as "ping".
+	isError, isNotice bool
 	// stray is the start of any text that is not part of an event.
 	stray []byte
 }
@@ -98,10 +99,10 @@ func (s *stream) line(line []byte) {
 		return
 	}
 	if len(line) == 0 {
-		if len(s.partial) > 0 {
+		if len(s.partial) > 0 && !s.isNotice {
 			s.fail(CauseMalformed, "an event is not JSON: "+string(s.partial))
 		}
-		s.isError = false
+		s.partial, s.isError, s.isNotice = nil, false, false
 		return
 	}
 	if rest, ok := bytes.CutPrefix(line, []byte("\uFEFF")); ok {
@@ -112,7 +113,8 @@ func (s *stream) line(line []byte) {
 	switch string(field) {
 	case "", "id", "retry":
 	case "event":
-		s.isError = string(bytes.TrimSpace(value)) == "error"
+		name := bytes.TrimSpace(value)
+		s.isError, s.isNotice = string(name) == "error", len(name) > 0 && string(name) != "message"
 	case "error": // older llama.cpp servers
 		s.fail(CauseErrorEvent, errorMessage(value))
 	default:

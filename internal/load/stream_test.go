@@ -31,6 +31,7 @@ func TestShapesOfStream(t *testing.T) {
 		{"no blank lines", strings.ReplaceAll(whole, "\n\n", "\n"), "hello", 2, 2},
 		{"byte order mark", "\uFEFF" + whole, "hello", 2, 2},
 		{"other fields", ": ping\n\nid: 1\nretry: 5\n" + strings.ReplaceAll(whole, "data:", "event: message\ndata:"), "hello", 2, 2},
+		{"named keep-alive", hello + "event: ping\ndata: 12:00:01\n\n" + lastWord + usage + done, "hello", 2, 2},
 		{"data over lines", "data: {\"choices\":\ndata: [{\"text\":\"a\"}]}\n\n" + done, "a", 1, 0},
 		{"no DONE", hello + lastWord + usage, "hello", 2, 2},
 		{"no finish reason", hello + done, "hel", 1, 0},
@@ -105,6 +106,7 @@ func TestFailedStreams(t *testing.T) {
 		{"truncated", replying(hello), CauseTruncated, "after 1 chunks"},
 		{"no tokens", replying(usage, done), CauseNoTokens, ""},
 		{"broken JSON", replying(hello, "data: {oops\n\n", lastWord, done), CauseMalformed, "{oops"},
+		{"broken message", replying("event: ping\n\nevent: message\ndata: {oops\n\n", whole), CauseMalformed, "{oops"},
 		{"no stream", replying("<html>Sign in</html>"), CauseMalformed, "Sign in"},
 		{"cut", func(w http.ResponseWriter, _ *http.Request) {
 			flush(w, hello)
