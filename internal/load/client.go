@@ -109,7 +109,9 @@ func (c *Client) authorize(key string) {
 	}
 	// A key such as "x" is a placeholder, and blanking it would garble every message.
 	if len(secret) > 3 {
-		c.secrets = strings.NewReplacer(secret, "[redacted]")
+		const blank = "[redacted]"
+		// An echo may be escaped, inside JSON or in a redirect's address.
+		c.secrets = strings.NewReplacer(secret, blank, strings.ReplaceAll(secret, "/", `\/`), blank, url.QueryEscape(secret), blank)
 	}
 }
 

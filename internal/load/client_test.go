@@ -221,6 +221,14 @@ func TestBodyHeadersAndKey(t *testing.T) {
 	wantFailure(t, &rec, "http-401", "HTTP 401 Unauthorized: /engine/v1/completions?v=2 3 [2JBearer [redacted]")
 }
 
+func TestEscapedEchoOfTheKeyIsBlanked(t *testing.T) {
+	server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"input":"ab\/c+d=","login":"?key=ab%2Fc%2Bd%3D"}`, http.StatusUnauthorized)
+	})
+	rec := ask(t.Context(), connect(t, Server{URL: server.URL, APIKey: "ab/c+d="}))
+	wantFailure(t, rec, "http-401", `{"input":"[redacted]","login":"?key=[redacted]"}`)
+}
+
 func modelsAndHello(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(SimulatedHeader, "toy")
 	if r.URL.Path == "/v1/models" {
