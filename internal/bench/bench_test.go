@@ -177,6 +177,17 @@ func TestTextIsCountedWhereTheServerGivesNoUsage(t *testing.T) {
 	wantMarks(t, estimated, result.MarkEstimatedTokens)
 }
 
+func TestBuiltinEstimateStaysWithinTheTokensAskedFor(t *testing.T) {
+	c := (&engine{before: func(_ int, w http.ResponseWriter, _ *http.Request) bool {
+		fmt.Fprint(w, strings.Repeat(`data: {"choices":[{"text":" 世"}]}`+"\n\n", 10), "data: [DONE]\n\n")
+		return true
+	}}).start(t)
+	c.RangeRatio = 1
+	if b := measure(t, c); b.TotalOutputTokens != c.Prompts*c.OutputLen {
+		t.Errorf("estimated %v", b.OutputLens)
+	}
+}
+
 func TestTokenizerWhereNoneIsNamed(t *testing.T) {
 	c := (&engine{simulated: true}).start(t)
 	c.Tokenizer = ""

@@ -125,7 +125,7 @@ func (m *measurement) send(ctx context.Context, turn load.Turn) {
 	m.vitals.note(rec.Failure)
 	turn.Release(rec.End)
 
-	output := m.outputTokens(ctx, rec)
+	output := m.outputTokens(ctx, rec, prompt.OutputLen)
 	m.meter.add(rec, output)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -138,14 +138,18 @@ func (m *measurement) send(ctx context.Context, turn load.Turn) {
 
 // outputTokens is the server's count, else that of the text. The chunks stand
 // in where the text is empty or cannot be counted.
-func (m *measurement) outputTokens(ctx context.Context, rec *load.Record) int {
+func (m *measurement) outputTokens(ctx context.Context, rec *load.Record, asked int) int {
 	if rec.Failure != nil || rec.Usage.CompletionTokens > 0 {
 		return rec.Usage.CompletionTokens
 	}
-	if n, err := m.tokenizer.Count(ctx, string(rec.Text)); err == nil && n > 0 {
-		return n
+	n, err := m.tokenizer.Count(ctx, string(rec.Text))
+	switch {
+	case err != nil || n == 0:
+		return rec.Chunks
+	case m.tokenizer.id == TokenizerBuiltin:
+		return min(n, asked) // it takes a token for each byte of a word that it does not know
 	}
-	return rec.Chunks
+	return n
 }
 
 // describe adds to the figures what was measured, and how.
