@@ -211,6 +211,17 @@ func TestTokenizerWhereNoneIsNamed(t *testing.T) {
 	}
 }
 
+func TestUnknownComponentIsNotReplacedByAGuess(t *testing.T) {
+	c := new(engine).start(t)
+	c.Tokenizer, c.Model = "", t.TempDir()
+	if err := os.WriteFile(filepath.Join(c.Model, "tokenizer.json"), []byte(`{"model":{"type":"WordPiece"}}`), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Prepare(t.Context(), c); err == nil || !strings.Contains(err.Error(), `"WordPiece" is not supported`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFailuresAreCountedByCauseAndHideTheKey(t *testing.T) {
 	e := &engine{before: func(n int, w http.ResponseWriter, r *http.Request) bool {
 		if n <= 3 {

@@ -59,6 +59,9 @@ func chooseTokenizer(ctx context.Context, c Config, client *load.Client) (chosen
 	}
 	why := filesErr.Error()
 	chosen, serverErr := openTokenizer(ctx, c, client, TokenizerServer)
+	if serverErr != nil && errors.Is(filesErr, tokenizer.ErrUnsupported) {
+		return chosenTokenizer{}, fmt.Errorf("%w; %w; --tokenizer %s gives estimated lengths", filesErr, serverErr, TokenizerBuiltin)
+	}
 	if serverErr != nil {
 		why += "; " + serverErr.Error()
 		chosen, _ = openTokenizer(ctx, c, client, TokenizerBuiltin)

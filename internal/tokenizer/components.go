@@ -54,8 +54,11 @@ func (c *component) steps() (steps []component) {
 // on reads an option that is true unless set.
 func on(option *bool) bool { return option == nil || *option }
 
+// ErrUnsupported says that a tokenizer's files have a part that is not implemented here.
+var ErrUnsupported = errors.New("is not supported")
+
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf(format+" is not supported", args...)
+	return fmt.Errorf("%s %w", fmt.Sprintf(format, args...), ErrUnsupported)
 }
 
 func (c component) normalizer() (stage, error) {

@@ -32,11 +32,11 @@ func newSplit(pattern string, b behavior) (*split, error) {
 	// intersection with a negated class as subtraction.
 	source := strings.ReplaceAll(pattern, "&&[^", "-[")
 	if misread := regexp.MustCompile(`&&|\[:\^?[a-z]+:\]`).FindString(source); misread != "" {
-		return nil, fmt.Errorf("%q in a split pattern is not supported", misread)
+		return nil, unsupported("%q in a split pattern", misread)
 	}
 	compiled, err := regexp2.Compile(source, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))
 	if err != nil {
-		return nil, fmt.Errorf("a split pattern is not supported: %w", err)
+		return nil, fmt.Errorf("%w: %w", unsupported("a split pattern"), err)
 	}
 	return &split{compiled, b}, nil
 }
