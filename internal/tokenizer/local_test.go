@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -100,6 +101,16 @@ func TestRefusals(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), dir) || errors.Is(err, ErrNotFound) {
 			t.Errorf("got %v, want an error with the file and %s", err, want)
 		}
+	}
+}
+
+func TestWeightsAreNotReadAsAVocabulary(t *testing.T) {
+	path := filepath.Join(files{"model.gguf": "GGUF"}.folder(t), "model.gguf")
+	if err := os.Truncate(path, maxFile+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(t.Context(), path, Options{}); err == nil || !strings.Contains(err.Error(), "over 256 MiB") {
+		t.Errorf("got %v", err)
 	}
 }
 

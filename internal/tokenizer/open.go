@@ -55,9 +55,15 @@ type modelFiles struct {
 	path         func(file string) (string, error)
 }
 
+// maxFile keeps weights, which a model's name may be the path of, out of memory.
+const maxFile = 256 << 20
+
 // read returns nil for a file that the model does not have.
 func (m modelFiles) read(file string) (data []byte, path string, err error) {
 	if path, err = m.path(file); err == nil {
+		if info, err := os.Stat(path); err == nil && info.Size() > maxFile {
+			return nil, "", fmt.Errorf("%s is over %d MiB, so it is no tokenizer's file", path, maxFile>>20)
+		}
 		data, err = os.ReadFile(path)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
