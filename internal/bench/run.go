@@ -163,7 +163,7 @@ func (p *Point) describe(b *result.Bench) {
 		b.NumPrompts = b.Outcome.Requested + b.Extra.Abandoned
 	}
 	b.Metadata = c.Metadata
-	b.BenchTraffic = result.BenchTraffic{RequestRate: result.RequestRate(c.Rate), Burstiness: c.Burstiness}
+	b.BenchTraffic = result.BenchTraffic{RequestRate: result.RequestRate(c.Rate), Burstiness: result.Float(c.Burstiness)}
 	if c.Concurrency > 0 {
 		b.MaxConcurrency = &c.Concurrency
 	}

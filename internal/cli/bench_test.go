@@ -68,7 +68,8 @@ func TestBenchTakesSABenchsCommandLine(t *testing.T) {
 		--reuse-http-connections --use-chat-template --custom-tokenizer sa_bench_tokenizers.vllm_deepseek_v4.VLLMDeepseekV4Tokenizer
 		--save-result --format json`)...).expect(t, exitDone)
 	b, text := readBenchFile(t, "dynamo-250.0qps-toy-*.json")
-	if b.PeakOutputThroughput == nil || b.MaxConcurrency != nil || !strings.Contains(text, `"request_goodput":null`) || !json.Valid([]byte(got.stdout)) {
+	if b.PeakOutputThroughput == nil || b.MaxConcurrency != nil || !strings.Contains(text, `"request_goodput":null`) ||
+		!strings.Contains(text, `"request_rate":250.0,"burstiness":1.0,`) || !json.Valid([]byte(got.stdout)) {
 		t.Errorf("file: %s\nstandard output: %s", text, got.stdout)
 	}
 }

@@ -37,7 +37,7 @@ type Metadatum struct{ Key, Value string }
 // BenchTraffic says how requests arrived.
 type BenchTraffic struct {
 	RequestRate RequestRate `json:"request_rate"`
-	Burstiness  float64     `json:"burstiness"`
+	Burstiness  Float       `json:"burstiness"`
 	// MaxConcurrency is nil where there was no cap.
 	MaxConcurrency *int `json:"max_concurrency"`
 }

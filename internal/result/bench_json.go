@@ -19,6 +19,18 @@ const (
 	plainGoodputKey = "request_goodput"
 )
 
+// Float keeps its decimal point in JSON when it is whole, so that Python reads a float.
+type Float float64
+
+// MarshalJSON implements json.Marshaler.
+func (f Float) MarshalJSON() ([]byte, error) {
+	data, err := json.Marshal(float64(f))
+	if !bytes.ContainsAny(data, ".e") {
+		data = append(data, ".0"...)
+	}
+	return data, err
+}
+
 // RequestRate is requests per second. Infinity, the closed loop, is "inf" in JSON.
 type RequestRate float64
 
@@ -27,7 +39,7 @@ func (r RequestRate) MarshalJSON() ([]byte, error) {
 	if math.IsInf(float64(r), 1) {
 		return []byte(`"inf"`), nil
 	}
-	return json.Marshal(float64(r))
+	return Float(r).MarshalJSON()
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
@@ -53,10 +65,10 @@ func (b Bench) MarshalJSON() ([]byte, error) {
 	}
 	for _, l := range b.Latency {
 		for _, s := range l.Stats {
-			parts = append(parts, map[string]float64{latencyKey(s.Name, l.Name): s.MS})
+			parts = append(parts, map[string]Float{latencyKey(s.Name, l.Name): Float(s.MS)})
 		}
 		for _, name := range l.Zeros {
-			parts = append(parts, map[string]float64{latencyKey(name, l.Name): 0})
+			parts = append(parts, map[string]Float{latencyKey(name, l.Name): 0})
 		}
 	}
 	if b.Extra != nil {

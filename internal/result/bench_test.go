@@ -196,7 +196,7 @@ func TestBenchFileKeepsUpstreamsOrderAndReadsBack(t *testing.T) {
 		keys = append(keys, strings.Fields(strings.ReplaceAll("mean_M_ms median_M_ms std_M_ms p90_M_ms p99.9_M_ms", "M", m))...)
 	}
 	pattern := `^\{"` + strings.Join(keys, `":[^:]*,"`) + `":[^:]*,"infersweep":\{.*\},"benchmark_outcome":\{[^{]*\}\}$`
-	if !regexp.MustCompile(pattern).Match(data) || !strings.Contains(string(data), `"request_rate":"inf"`) || !strings.Contains(string(data), `"mean_tpot_ms":0,`) {
+	if !regexp.MustCompile(pattern).Match(data) || !strings.Contains(string(data), `"request_rate":"inf"`) || !strings.Contains(string(data), `"mean_tpot_ms":0.0,`) {
 		t.Errorf("unexpected file: %s", data)
 	}
 
