@@ -14,6 +14,7 @@ import (
 
 	"infersweep/internal/load"
 	"infersweep/internal/result"
+	"infersweep/internal/workload"
 )
 
 // Config describes one load. Start from Defaults.
@@ -104,9 +105,6 @@ func Backends() []string {
 	return []string{"vllm", "openai", BackendChat, "sglang", BackendDynamo, "lmdeploy", "scalellm"}
 }
 
-// maxRequests keeps a slip of the keyboard from claiming all memory.
-const maxRequests = 10_000_000
-
 // Validate reports every fault of the configuration, in the words of the command's flags.
 func (c Config) Validate() error {
 	var faults []error
@@ -115,8 +113,14 @@ func (c Config) Validate() error {
 			faults = append(faults, fmt.Errorf(format, args...))
 		}
 	}
-	if _, err := load.ParseBaseURL(c.Server.URL); err != nil {
-		faults = append(faults, err)
+	within := func(flag string, n, least, most int) {
+		require(least <= n && n <= most, "%s must be from %d to %d", flag, least, most)
+	}
+	_, err := load.ParseBaseURL(c.Server.URL)
+	require(err == nil, "%w", err)
+	for _, worker := range c.SlowDown.Servers {
+		_, err := load.ParseBaseURL(worker)
+		require(err == nil, "--slow-down-server: %w", err)
 	}
 	if !slices.Contains(Backends(), c.Backend) {
 		faults = append(faults, fmt.Errorf("the back end %q is not supported; use one that speaks OpenAI's protocol: %s", c.Backend, strings.Join(Backends(), ", ")))
@@ -127,13 +131,13 @@ func (c Config) Validate() error {
 	}
 	require(c.Model != "", "--model must not be empty")
 	require(!c.DeepSeekV4 || c.ChatTemplate, "--dsv4 needs --use-chat-template")
-	require(c.InputLen >= 1, "--random-input-len must be at least 1")
-	require(c.OutputLen >= 1, "--random-output-len must be at least 1")
-	require(c.PrefixLen >= 0, "--random-prefix-len must not be negative")
+	within("--random-input-len", c.InputLen, 1, workload.MaxTokens)
+	within("--random-output-len", c.OutputLen, 1, workload.MaxTokens)
+	within("--random-prefix-len", c.PrefixLen, 0, workload.MaxTokens)
 	require(c.RangeRatio >= 0 && c.RangeRatio <= 1, "--random-range-ratio must be from 0 to 1")
-	require(c.Prompts >= 0 && c.Prompts <= maxRequests, "--num-prompts must be from 1 to %d", maxRequests)
-	require(c.Warmups >= 0 && c.Warmups <= maxRequests, "--num-warmups must be from 0 to %d", maxRequests)
-	require(c.Concurrency >= 0, "--max-concurrency must not be negative")
+	within("--num-prompts", cmp.Or(c.Prompts, DefaultPrompts), 1, workload.MaxPrompts)
+	within("--num-warmups", c.Warmups, 0, workload.MaxPrompts)
+	within("--max-concurrency", c.Concurrency, 0, workload.MaxPrompts)
 	require(c.Rate > 0, "--request-rate must be above 0, or inf")
 	require(c.Burstiness > 0 && !math.IsInf(c.Burstiness, 1), "--burstiness must be a number above 0")
 	require(c.BestOf >= 1, "--best-of must be at least 1")
@@ -151,6 +155,7 @@ func (c Config) Validate() error {
 		require(limit >= 0 && !math.IsInf(limit, 1), "--goodput %s must be a number of milliseconds, not %v", name, limit)
 	}
 	for i, m := range c.Metadata {
+		require(m.Key != "", "--metadata has a value without a key")
 		require(!result.IsBenchKey(m.Key), "--metadata cannot set %q, which the result itself uses", m.Key)
 		require(!slices.ContainsFunc(c.Metadata[:i], func(o result.Metadatum) bool { return o.Key == m.Key }), "--metadata has %q twice", m.Key)
 	}

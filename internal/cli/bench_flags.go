@@ -159,6 +159,9 @@ func (f *benchFlags) config(cmd *cobra.Command) (bench.Config, error) {
 		if err != nil {
 			return c, fmt.Errorf("--goodput has %q; want METRIC:MILLISECONDS, as in ttft:500", pair)
 		}
+		if _, twice := c.Goodput[name]; twice {
+			return c, fmt.Errorf("--goodput has %q twice", name)
+		}
 		c.Goodput[name] = limit
 	}
 	for _, pair := range f.metadata {

@@ -96,6 +96,11 @@ func TestBenchRefusesBadFlagsBeforeSending(t *testing.T) {
 		"--metadata duration=1":           "the result itself uses",
 		"--metric-percentiles 50,101":     "0 to 100",
 		"--custom-tokenizer my.Class":     "Python code",
+		"--random-input-len 99999999999":  "--random-input-len must be from 1 to",
+		"--max-concurrency 9999999999999": "--max-concurrency must be from",
+		"--slow-down-server worker:30000": "--slow-down-server: ",
+		"--goodput ttft:1 ttft:2":         "twice",
+		"--metadata =1":                   "without a key",
 		"--base-url localhost:8000":       "http://HOST:PORT",
 	} {
 		invoke(t, benchServer(t, noRequest, flags)...).expect(t, exitUsage, want)

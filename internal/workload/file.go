@@ -46,8 +46,8 @@ type file struct {
 // answer the second from its cache.
 func File(ctx context.Context, tok tokenizer.Tokenizer, spec FileSpec) (Source, error) {
 	if err := errors.Join(
-		within("the number of prompts", spec.Prompts, 0, maxPrompts),
-		within("the output length", spec.OutputLen, 1, maxTokens),
+		within("the number of prompts", spec.Prompts, 0, MaxPrompts),
+		within("the output length", spec.OutputLen, 1, MaxTokens),
 	); err != nil {
 		return nil, err
 	}
@@ -165,8 +165,8 @@ func parsePrompt(line []byte, outputLen int) (Request, error) {
 	// Data frames write a column of whole numbers with gaps as 64.0 and null.
 	tokens := float64(outputLen)
 	if fields.OutputTokens != nil && json.Unmarshal(fields.OutputTokens, &tokens) != nil ||
-		tokens < 1 || tokens > maxTokens || tokens != float64(int(tokens)) {
-		return Request{}, fmt.Errorf(`"output_tokens" is %.40s; it must be a whole number from 1 to %d`, fields.OutputTokens, maxTokens)
+		tokens < 1 || tokens > MaxTokens || tokens != float64(int(tokens)) {
+		return Request{}, fmt.Errorf(`"output_tokens" is %.40s; it must be a whole number from 1 to %d`, fields.OutputTokens, MaxTokens)
 	}
 	return Request{Prompt: []string{prompt}, OutputLen: int(tokens)}, nil
 }

@@ -13,10 +13,10 @@ import (
 	"infersweep/internal/tokenizer"
 )
 
-// Limits on a random dataset, past which a number is taken for a slip.
+// Limits on a load, past which a number is taken for a slip.
 const (
-	maxPrompts = 10_000_000
-	maxTokens  = 1 << 24
+	MaxPrompts = 10_000_000
+	MaxTokens  = 1 << 24
 )
 
 // leadLen is how many random tokens set apart a prompt beyond those planned.
@@ -39,10 +39,10 @@ func (s RandomSpec) validate() error {
 		ratio = fmt.Errorf("the range ratio is %v; it must be from 0 to 1", s.RangeRatio)
 	}
 	return errors.Join(ratio,
-		within("the number of prompts", s.Prompts, 1, maxPrompts),
-		within("the input length", s.InputLen, 1, maxTokens),
-		within("the output length", s.OutputLen, 1, maxTokens),
-		within("the prefix length", s.PrefixLen, 0, maxTokens))
+		within("the number of prompts", s.Prompts, 1, MaxPrompts),
+		within("the input length", s.InputLen, 1, MaxTokens),
+		within("the output length", s.OutputLen, 1, MaxTokens),
+		within("the prefix length", s.PrefixLen, 0, MaxTokens))
 }
 
 func within(what string, n, lo, hi int) error {
