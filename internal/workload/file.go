@@ -12,6 +12,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -30,7 +31,7 @@ type FileSpec struct {
 	// Path names a JSON Lines file, gzipped if it ends in .gz. Each line is an
 	// object with a "prompt" and, if it likes, "output_tokens".
 	Path      string
-	Prompts   int // how many to plan, from the top; 0, or more than there are, means all
+	Prompts   int // how many to take, from the top; 0, or more than there are, means all
 	OutputLen int // for lines that give none
 	Seed      uint32
 	Chat      bool // wrap each prompt in the tokenizer's chat template
@@ -39,7 +40,6 @@ type FileSpec struct {
 type file struct {
 	schedule
 	requests []Request
-	planned  int
 }
 
 // File reads prompts, in their order. None is sent twice, since a server would
@@ -55,6 +55,9 @@ func File(ctx context.Context, tok tokenizer.Tokenizer, spec FileSpec) (Source, 
 	if err != nil {
 		return nil, err
 	}
+	if 0 < spec.Prompts && spec.Prompts < len(requests) {
+		requests = slices.Clone(requests[:spec.Prompts])
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range requests {
@@ -68,11 +71,10 @@ func File(ctx context.Context, tok tokenizer.Tokenizer, spec FileSpec) (Source, 
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	planned := min(cmp.Or(spec.Prompts, len(requests)), len(requests))
-	return &file{schedule{newGenerator(spec.Seed)}, requests, planned}, nil
+	return &file{schedule{newGenerator(spec.Seed)}, requests}, nil
 }
 
-func (f *file) Len() int { return f.planned }
+func (f *file) Len() int { return len(f.requests) }
 
 func (f *file) Cap() int { return len(f.requests) }
 

@@ -3,9 +3,11 @@ package workload
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
@@ -36,9 +38,9 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 		"utf-16":    must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(ownPrompts))(t),
 		"packed.gz": gzipped(t, ownPrompts),
 	} {
-		spec := FileSpec{Path: save(t, filepath.Join(t.TempDir(), name), content), Prompts: 2, OutputLen: 9}
+		spec := FileSpec{Path: save(t, filepath.Join(t.TempDir(), name), content), OutputLen: 9}
 		source := must(File(t.Context(), tokenizer.Builtin(), spec))(t)
-		if source.Len() != 2 || source.Cap() != len(want) {
+		if source.Len() != len(want) || source.Cap() != len(want) {
 			t.Fatalf("%s: %d planned of %d", name, source.Len(), source.Cap())
 		}
 		for i := range want {
@@ -46,6 +48,25 @@ func TestFileAsPeopleSaveIt(t *testing.T) {
 				t.Errorf("%s: got %+v, want %+v", name, got, want[i])
 			}
 		}
+	}
+}
+
+// countedTokenizer notes how many texts it has counted.
+type countedTokenizer struct {
+	tokenizer.Tokenizer
+	calls atomic.Int32
+}
+
+func (c *countedTokenizer) Count(ctx context.Context, text string) (int, error) {
+	c.calls.Add(1)
+	return c.Tokenizer.Count(ctx, text)
+}
+
+func TestFileCountsOnlyThePromptsWanted(t *testing.T) {
+	tok := &countedTokenizer{Tokenizer: tokenizer.Builtin()}
+	spec := FileSpec{Path: save(t, filepath.Join(t.TempDir(), "p"), ownPrompts), Prompts: 2, OutputLen: 9}
+	if source := must(File(t.Context(), tok, spec))(t); source.Cap() != 2 || tok.calls.Load() != 2 {
+		t.Errorf("%d prompts after %d counts", source.Cap(), tok.calls.Load())
 	}
 }
 
