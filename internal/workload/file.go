@@ -147,6 +147,7 @@ func parsePrompt(line []byte, outputLen int) (Request, error) {
 		MaxTokens    json.RawMessage `json:"max_tokens"`
 		OutputLen    json.RawMessage `json:"output_len"`
 		OutputLength json.RawMessage `json:"output_length"`
+		ExpectedLen  json.RawMessage `json:"expected_output_len"`
 	}
 	if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
 		return Request{}, errors.New("the text is not UTF-8: save the file in that encoding")
@@ -161,7 +162,7 @@ func parsePrompt(line []byte, outputLen int) (Request, error) {
 	if json.Unmarshal(fields.Prompt, &prompt) != nil || prompt == "" {
 		return Request{}, fmt.Errorf(`"prompt" is missing, empty or not a string; %s`, shape)
 	}
-	if fields.OutputTokens == nil && len(fields.MaxTokens)+len(fields.OutputLen)+len(fields.OutputLength) > 0 {
+	if fields.OutputTokens == nil && len(fields.MaxTokens)+len(fields.OutputLen)+len(fields.OutputLength)+len(fields.ExpectedLen) > 0 {
 		return Request{}, errors.New(`the answer's length must be called "output_tokens"`)
 	}
 	// Data frames write a column of whole numbers with gaps as 64.0 and null.

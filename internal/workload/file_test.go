@@ -86,6 +86,7 @@ func TestFileErrorsNameThePlace(t *testing.T) {
 		{"p", `[{"prompt": "a"}]`, "p:1: each line must be one JSON object"},
 		{"p", `{"text": "a"}`, `p:1: "prompt" is missing`},
 		{"p", `{"prompt": "a", "max_tokens": 5}`, `p:1: the answer's length must be called "output_tokens"`},
+		{"p", `{"prompt": "a", "expected_output_len": 5}`, `must be called "output_tokens"`},
 		{"p", `{"prompt": [1, 2]}`, "not a string"},
 		{"p", `{"prompt": "a", "output_tokens": 0}`, `p:1: "output_tokens" is 0`},
 		{"p", `{"prompt": "a", "output_tokens": 1.5}`, "whole number"},
