@@ -32,6 +32,8 @@ type Config struct {
 	Tokenizer string
 	// ChatTemplate wraps each prompt as a user's turn; DeepSeekV4 does so in that model's format.
 	ChatTemplate, DeepSeekV4 bool
+	// NoThinking has the DeepSeek-V4 format ask for an answer without reasoning.
+	NoThinking bool
 
 	// PromptsFile holds JSON Lines to send in place of random prompts.
 	PromptsFile                    string

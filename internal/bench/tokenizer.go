@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -87,9 +88,16 @@ func openTokenizer(ctx context.Context, c Config, client *load.Client, name stri
 		return chosenTokenizer{}, err
 	}
 	if c.DeepSeekV4 {
-		local = local.WithDeepSeekV4()
+		local = local.WithDeepSeekV4(!c.NoThinking)
 	}
 	return chosenTokenizer{Tokenizer: local, id: name}, nil
+}
+
+// CustomTokenizerThinks reports whether one of sa-bench's DeepSeek-V4 tokenizers
+// writes prompts in thinking mode. Only SGLang's does, and only if its environment says so.
+func CustomTokenizerThinks(name string, getenv func(string) string) bool {
+	value := cmp.Or(getenv("SGLANG_DEFAULT_THINKING"), getenv("SGLANG_ENABLE_THINKING"))
+	return strings.Contains(name, "sglang") && slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(strings.TrimSpace(value)))
 }
 
 const (

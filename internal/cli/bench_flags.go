@@ -73,10 +73,10 @@ func (f *benchFlags) declarePrompts(cmd *cobra.Command) {
 	fs.Uint32Var(&f.Seed, "seed", 0, "the `seed` of lengths, prompts and arrivals")
 	fs.StringVar(&f.PromptsFile, "prompts-file", "", "send the prompts of this JSON Lines `file` in place of random ones")
 	fs.StringVar(&f.Tokenizer, "tokenizer", "", "a model's `name` or folder, server or builtin (default: the first of these to be had)")
-	choiceFlag(cmd, &f.tokenizerMode, "tokenizer-mode", "deepseek_v4 is --dsv4 wherever a template is used; the others read the model's files alike", "auto", "slow", "custom", "deepseek_v4")
+	choiceFlag(cmd, &f.tokenizerMode, "tokenizer-mode", "deepseek_v4 is --dsv4 without thinking; the others read the model's files alike", "auto", "slow", "custom", "deepseek_v4")
 	fs.StringVar(&f.customTokenizer, "custom-tokenizer", "", "sa-bench's `name` for a DeepSeek-V4 or GLM tokenizer")
 	fs.BoolVar(&f.ChatTemplate, "use-chat-template", false, "wrap each prompt in the model's chat template")
-	fs.BoolVar(&f.DeepSeekV4, "dsv4", false, "with --use-chat-template, use DeepSeek-V4's format")
+	fs.BoolVar(&f.DeepSeekV4, "dsv4", false, "with --use-chat-template, use DeepSeek-V4's format, in thinking mode")
 }
 
 func (f *benchFlags) declareLoad(cmd *cobra.Command) {
@@ -150,7 +150,9 @@ func (f *benchFlags) config(cmd *cobra.Command) (bench.Config, error) {
 	if !deepSeekV4 && f.customTokenizer != "" && f.customTokenizer != "glm_moe_dsa" {
 		return c, fmt.Errorf("--custom-tokenizer %s names Python code, which cannot run here; only the DeepSeek-V4 ones and glm_moe_dsa are built in", f.customTokenizer)
 	}
-	c.DeepSeekV4 = c.DeepSeekV4 || deepSeekV4 && c.ChatTemplate
+	if deepSeekV4 && c.ChatTemplate && !c.DeepSeekV4 {
+		c.DeepSeekV4, c.NoThinking = true, !bench.CustomTokenizerThinks(f.customTokenizer, os.Getenv)
+	}
 
 	c.Goodput = map[string]float64{}
 	for _, pair := range f.goodput {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,7 +22,8 @@ import (
 func benchServer(t *testing.T, instead func(n int32, w http.ResponseWriter, r *http.Request) bool, flags string) []string {
 	var requests atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		if instead == nil || !instead(requests.Add(1), w, r) {
 			fmt.Fprint(w, strings.Repeat(`data: {"choices":[{"text":"a"}],"usage":{"completion_tokens":2}}`+"\n\n", 2), "data: [DONE]\n\n")
 		}
@@ -71,6 +73,25 @@ func TestBenchTakesSABenchsCommandLine(t *testing.T) {
 	if b.PeakOutputThroughput == nil || b.MaxConcurrency != nil || !strings.Contains(text, `"request_goodput":null`) ||
 		!strings.Contains(text, `"request_rate":250.0,"burstiness":1.0,`) || !json.Valid([]byte(got.stdout)) {
 		t.Errorf("file: %s\nstandard output: %s", text, got.stdout)
+	}
+}
+
+func TestBenchThinksAsEachUpstreamClientDoes(t *testing.T) {
+	const sglang = "--custom-tokenizer sa_bench_tokenizers.sglang_deepseek_v4.SGLangDeepseekV4Tokenizer"
+	for _, c := range []struct{ flags, variable, want string }{
+		{"--dsv4 --tokenizer-mode deepseek_v4", "", "｜><think>"},
+		{"--tokenizer-mode deepseek_v4", "1", "｜></think>"},
+		{"--custom-tokenizer sa_bench_tokenizers.vllm_deepseek_v4.VLLMDeepseekV4Tokenizer", "1", "｜></think>"},
+		{sglang, "0", "｜></think>"},
+		{sglang, "True", "｜><think>"},
+	} {
+		t.Setenv("SGLANG_DEFAULT_THINKING", c.variable)
+		invoke(t, benchServer(t, func(_ int32, _ http.ResponseWriter, r *http.Request) bool {
+			if body, _ := io.ReadAll(r.Body); !strings.Contains(string(body), c.want+`"`) {
+				t.Errorf("%+v sent %s", c, body)
+			}
+			return false
+		}, "--num-prompts 1 --random-input-len 100 --use-chat-template "+c.flags)...).expect(t, exitDone)
 	}
 }
 

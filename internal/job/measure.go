@@ -63,6 +63,7 @@ func (t *target) config(p Point) bench.Config {
 	c.Rate = cmp.Or(p.Load.Rate, c.Rate)
 	c.Tokenizer = cmp.Or(p.Load.Tokenizer, t.tokenizer)
 	c.ChatTemplate, c.DeepSeekV4 = p.Load.ChatTemplate, p.Load.ChatTemplate && p.Load.DeepSeekV4 && t.chip == ""
+	c.NoThinking = p.Load.NoThinking
 	if p.Load.Chat {
 		c.Backend, c.ChatTemplate, c.DeepSeekV4 = bench.BackendChat, false, false // the server applies its own
 	}
@@ -112,7 +113,9 @@ func benchCommand(c bench.Config) result.Command {
 	if c.ChatTemplate {
 		words = append(words, "--use-chat-template")
 	}
-	if c.DeepSeekV4 {
+	if c.DeepSeekV4 && c.NoThinking {
+		option("tokenizer-mode", "deepseek_v4")
+	} else if c.DeepSeekV4 {
 		words = append(words, "--dsv4")
 	}
 	return result.Command{Name: "client", Line: strings.Join(words, " ")}

@@ -59,6 +59,7 @@ type Load struct {
 	Tokenizer    string  `json:"tokenizer,omitempty"` // as in bench.Config; empty: the best at hand
 	ChatTemplate bool    `json:"chat_template,omitempty"`
 	DeepSeekV4   bool    `json:"deepseek_v4,omitempty"`
+	NoThinking   bool    `json:"no_thinking,omitempty"` // as in bench.Config
 	Prompts      int     `json:"prompts"`
 	Warmups      int     `json:"warmups"`
 	RangeRatio   float64 `json:"range_ratio"`

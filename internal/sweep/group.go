@@ -174,7 +174,9 @@ func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment, e Experime
 	b := d.Benchmark
 	sent := p.Load.apply(loadShape{b.PromptsMult, b.WarmupMult, b.RangeRatio}, &labels)
 	sent.Rate, sent.ChatTemplate = b.Rate, b.ChatTemplate
-	sent.DeepSeekV4 = b.TokenizerMode == "deepseek_v4" || strings.Contains(strings.ToLower(b.Tokenizer), "deepseekv4")
+	custom := strings.Contains(strings.ToLower(b.Tokenizer), "deepseekv4")
+	sent.DeepSeekV4 = custom || b.TokenizerMode == "deepseek_v4"
+	sent.NoThinking = custom // sa-bench's tokenizers do not think unless told to
 	if b.Type == "custom" {
 		sent.Command = b.Command
 	}

@@ -54,14 +54,14 @@ func templateValues(messages []Message, specialTokens map[string]string) map[str
 }
 
 // WithDeepSeekV4 returns the same tokenizer with the chat format of
-// DeepSeek-V4, in thinking mode. That model has no template.
-func (l *Local) WithDeepSeekV4() *Local {
+// DeepSeek-V4, with thinking on or off. That model has no template.
+func (l *Local) WithDeepSeekV4(thinking bool) *Local {
 	changed := *l
-	changed.format = deepSeekV4
+	changed.format = func(messages []Message) (string, error) { return deepSeekV4(messages, thinking) }
 	return &changed
 }
 
-func deepSeekV4(messages []Message) (string, error) {
+func deepSeekV4(messages []Message, thinking bool) (string, error) {
 	var text strings.Builder
 	text.WriteString("<｜begin▁of▁sentence｜>")
 	previous := ""
@@ -80,5 +80,8 @@ func deepSeekV4(messages []Message) (string, error) {
 		}
 		previous = m.Role
 	}
-	return text.String() + "<｜Assistant｜><think>", nil
+	if thinking {
+		return text.String() + "<｜Assistant｜><think>", nil
+	}
+	return text.String() + "<｜Assistant｜></think>", nil
 }

@@ -144,7 +144,7 @@ func TestChatTemplates(t *testing.T) {
 }
 
 func TestDeepSeekV4(t *testing.T) {
-	tok := Builtin().WithDeepSeekV4()
+	tok := Builtin().WithDeepSeekV4(true)
 	got := must(tok.Chat(t.Context(), []Message{{"system", "S"}, {"user", "a"}, {"assistant", "b"}, {"user", " c"}, {"user", "d"}}))(t)
 	if want := "<｜begin▁of▁sentence｜>S<｜User｜>a<｜Assistant｜></think>b<｜end▁of▁sentence｜><｜User｜> c\n\nd<｜Assistant｜><think>"; got != want {
 		t.Errorf("got %s, want %s", got, want)
