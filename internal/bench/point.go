@@ -86,7 +86,11 @@ func (p *Point) capped(n int) int { return min(n, cmp.Or(p.config.Concurrency, n
 // connections is how many to open before the clock starts. At a finite rate
 // that is a second's worth: more would only time out, and are opened as needed.
 func (p *Point) connections() int {
-	return int(math.Min(float64(p.capped(p.count)), math.Ceil(p.config.Rate)))
+	n := p.capped(p.count)
+	if p.config.openLoop() && p.config.Concurrency == 0 {
+		n = min(n, max(load.MostConnections(), 1)) // short replies need far fewer
+	}
+	return int(math.Min(float64(n), math.Ceil(p.config.Rate)))
 }
 
 func (p *Point) completion(prompt workload.Request) load.Completion {

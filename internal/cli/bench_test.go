@@ -168,10 +168,14 @@ func TestBenchWritesAPartialResultOnCtrlC(t *testing.T) {
 
 func TestBenchUnderALowOpenFileLimit(t *testing.T) {
 	self, _ := os.Executable()
-	for limit, want := range map[string]string{"-Sn": "Successful requests:                     200", "-n": "open-file limit is 64"} {
-		args := append([]string{"-c", "ulimit " + limit + ` 64 && exec "$@"`, "sh", self}, benchServer(t, nil, "--num-prompts 200")...)
-		if out, _ := exec.Command("sh", args...).CombinedOutput(); !strings.Contains(string(out), want) {
-			t.Errorf("ulimit %s 64: %s", limit, out)
+	for _, c := range []struct{ limit, flags, want string }{
+		{"-Sn", "--num-prompts 200", "Successful requests:                     200"},
+		{"-n", "--num-prompts 200", "open-file limit is 64"},
+		{"-n", "--num-prompts 50 --request-rate 100", "Successful requests:                     50"},
+	} {
+		args := append([]string{"-c", "ulimit " + c.limit + ` 64 && exec "$@"`, "sh", self}, benchServer(t, nil, c.flags)...)
+		if out, _ := exec.Command("sh", args...).CombinedOutput(); !strings.Contains(string(out), c.want) {
+			t.Errorf("%+v: %s", c, out)
 		}
 	}
 }

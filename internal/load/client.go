@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
@@ -151,16 +152,19 @@ const (
 	spareFiles = 20
 )
 
-// CheckOpenFiles fails if the process may not hold so many connections. Go has
-// already raised the soft limit as far as the hard one allows.
-func CheckOpenFiles(connections int) error {
+// MostConnections is how many the process may hold. Go has already raised the
+// soft open-file limit as far as the hard one allows.
+func MostConnections() int {
 	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
-		return err
-	}
-	if need := uint64(connections) + spareFiles; limit.Cur < need {
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // fails only on a bad argument
+	return int(min(limit.Cur, math.MaxInt32)) - spareFiles
+}
+
+// CheckOpenFiles fails if the process may not hold so many connections.
+func CheckOpenFiles(connections int) error {
+	if most := MostConnections(); connections > most {
 		return fmt.Errorf("%d connections need %d open files, but the hard open-file limit is %d: raise it (ulimit -Hn, or --ulimit nofile for a container) or lower the concurrency",
-			connections, need, limit.Cur)
+			connections, connections+spareFiles, most+spareFiles)
 	}
 	return nil
 }
