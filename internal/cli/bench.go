@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,17 +50,7 @@ func runBench(cmd *cobra.Command, config bench.Config, flags *benchFlags) error 
 	}
 	status := newStatusLine(cmd.ErrOrStderr())
 	config.Log = status
-	point, err := bench.Prepare(cmd.Context(), config)
-	if err != nil {
-		return err
-	}
-	defer point.Close()
-	stop := func() {}
-	if !flags.noProgress {
-		stop = followBench(status, point)
-	}
-	b, err := point.Run(cmd.Context())
-	stop()
+	b, err := measureBench(cmd.Context(), config, status, !flags.noProgress)
 	if err != nil && cmd.Context().Err() != nil {
 		return errors.New("interrupted before anything was measured")
 	} else if err != nil {
@@ -83,6 +74,18 @@ func runBench(cmd *cobra.Command, config bench.Config, flags *benchFlags) error 
 		return err
 	}
 	return benchVerdict(b)
+}
+
+func measureBench(ctx context.Context, config bench.Config, status *statusLine, progress bool) (*result.Bench, error) {
+	point, err := bench.Prepare(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	defer point.Close()
+	if progress {
+		defer followBench(status, point)()
+	}
+	return point.Run(ctx)
 }
 
 func benchVerdict(b *result.Bench) error {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -163,6 +164,15 @@ func TestBenchWritesAPartialResultOnCtrlC(t *testing.T) {
 	_ = cmd.Wait()
 	if b, text := readBenchFile(t, "r.json"); cmd.ProcessState.ExitCode() != exitFindings || b.Completed != 3 || !b.Marks().Has(result.MarkPartial) {
 		t.Errorf("%v: %s", cmd.ProcessState, text)
+	}
+}
+
+func TestBenchInterruptedWhileBuildingPrompts(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var stderr strings.Builder
+	if status := Run(ctx, benchServer(t, nil, ""), io.Discard, &stderr); status != exitNotRun || !strings.Contains(stderr.String(), "before anything was measured") {
+		t.Errorf("status %d: %s", status, &stderr)
 	}
 }
 
