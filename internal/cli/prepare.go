@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"infersweep/internal/deploy"
+	"infersweep/internal/launch/container"
 	"infersweep/internal/plan"
 	"infersweep/internal/prepare"
+	"infersweep/internal/sweep"
 )
 
 func newPrepare() *cobra.Command {
@@ -52,6 +55,9 @@ What is there already is not fetched again.`,
 		}
 		p.Pins, p.Cluster, p.Runners, p.Tree = place.Pins, place.Cluster, &cat.Runners, cat.Tree
 		p.Say = func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), text) }
+		p.Import = func(ctx context.Context, image container.Image) error {
+			return sweep.NewSlurm(place, &cat.Runners).Import(ctx, storeDir(cmd), image, cmd.ErrOrStderr())
+		}
 		items, err := p.Run(cmd.Context(), rows)
 		switch {
 		case *format == "json":

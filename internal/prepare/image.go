@@ -14,7 +14,7 @@ import (
 	"infersweep/internal/launch/container"
 )
 
-// image pins an image's digest, and fetches it where this host is the one to do that.
+// image pins an image's digest, and fetches it unless each node keeps a copy of its own.
 func (p *Preparer) image(ctx context.Context, image container.Image, item *Item) (err error) {
 	runtime, squash := p.Cluster.Container.Runtime, image.Squash
 	if filepath.IsAbs(image.Name) || squash != nil && squash.Supplied() {
@@ -27,12 +27,18 @@ func (p *Preparer) image(ctx context.Context, image container.Image, item *Item)
 		}
 	}
 	pinned, _ := cluster.Pinned(image, item.Pin)
-	if p.Cluster.Record.Scheduler == cluster.Local || squash != nil && squash.Import == container.OnSubmitHost {
-		if err := pinned.Fetch(ctx, runtime, p.Say); err != nil {
-			return err
-		}
-	} else if squash == nil || !exists(pinned.Source()) {
+	switch {
+	case p.Cluster.Record.Scheduler == cluster.Local || squash != nil && squash.Import == container.OnSubmitHost:
+		err = pinned.Fetch(ctx, runtime, p.Say)
+	case squash != nil && exists(pinned.Source()):
+	case squash != nil && squash.Import != container.OnAllNodes && p.Cluster.Record.Slurm.Squash.Visibility == "shared":
+		p.Say("importing " + image.Name + " on a compute node")
+		err = p.Import(ctx, pinned)
+	default:
 		item.Left = "the nodes fetch it"
+	}
+	if err != nil {
+		return err
 	}
 	p.Pins.Images[image.Name] = item.Pin
 	return nil

@@ -15,6 +15,7 @@ import (
 	"infersweep/internal/diag"
 	"infersweep/internal/hub"
 	"infersweep/internal/launch"
+	"infersweep/internal/launch/container"
 	"infersweep/internal/plan"
 )
 
@@ -55,6 +56,8 @@ type Preparer struct {
 	Update  bool           // ask again what branches, tags and models stand for
 	Skip    []string       // kinds
 	Say     func(string)
+	// Import makes an image's squash file on one of the cluster's compute nodes.
+	Import func(context.Context, container.Image) error
 
 	items []Item
 	seen  map[string]bool

@@ -39,18 +39,12 @@ func (s *Slurm) nodeBinary() (string, error) {
 		s.ID, s.Arch(), path, err, arch.goarch)
 }
 
-// install copies the nodes' binary into the store, which they see, and has the
-// jobs use that. Named by its contents, it outlasts an upgrade of the original.
+// install has the jobs use the nodes' binary.
 func (s *Slurm) install(store string, jobs []*job.Spec) error {
 	if s.binary == "" {
 		return nil // the jobs were read back, and have theirs
 	}
-	program, err := os.ReadFile(s.binary)
-	if err != nil {
-		return err
-	}
-	dir := filepath.Join(store, "bin", fmt.Sprintf("%.8x", sha256.Sum256(program)))
-	path := filepath.Join(dir, "infersweep")
+	path, err := s.installBinary(store)
 	for _, spec := range jobs {
 		for _, part := range []*job.Spec{spec, spec.Baseline} {
 			if part != nil && !submits(part) { // such a script runs on this host
@@ -58,8 +52,20 @@ func (s *Slurm) install(store string, jobs []*job.Spec) error {
 			}
 		}
 	}
-	if _, err := os.Stat(path); err == nil {
-		return nil
+	return err
+}
+
+// installBinary copies the nodes' binary into the store, which they see, and
+// returns its path. Named by its contents, it outlasts an upgrade of the original.
+func (s *Slurm) installBinary(store string) (string, error) {
+	program, err := os.ReadFile(s.binary)
+	if err != nil {
+		return "", err
 	}
-	return cmp.Or(os.MkdirAll(dir, 0o777), renameio.WriteFile(path, program, 0o777, renameio.WithTempDir(dir)))
+	dir, err := filepath.Abs(filepath.Join(store, "bin", fmt.Sprintf("%.8x", sha256.Sum256(program))))
+	path := filepath.Join(dir, "infersweep")
+	if _, absent := os.Stat(path); err != nil || absent == nil {
+		return path, err
+	}
+	return path, cmp.Or(os.MkdirAll(dir, 0o777), renameio.WriteFile(path, program, 0o777, renameio.WithTempDir(dir)))
 }
