@@ -123,12 +123,12 @@ func TestAnEditedEngineScriptIsAnotherDeployment(t *testing.T) {
 	t.Parallel()
 	p := newRunProject(t, "example/tern", "engine: {type: command, command: [sh, ./serve.sh, '{port}']}\nroles: {agg: {}}", "1")
 	identity := func(script string) string {
-		testenv.WriteFiles(t, p.root, map[string]string{"serve.sh": script})
+		testenv.WriteFiles(t, p.root, map[string]string{"serve.sh": "bash flags.sh", "flags.sh": script})
 		var views []struct{ Identity string }
 		planDecode(t, strings.NewReader(invoke(t, p.args("render", "one", "--format", "json")...).expect(t, exitDone).stdout), &views)
 		return views[0].Identity
 	}
 	if identity("serve --fast") == identity("serve --slow") {
-		t.Error("the identity leaves the script out")
+		t.Error("the identity leaves out a script that the engine's own runs")
 	}
 }

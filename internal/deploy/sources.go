@@ -64,7 +64,7 @@ func (d *Deployment) hashScripts(tree fs.FS, name string, dirs ...string) error 
 	for _, dir := range dirs {
 		entries, _ := fs.ReadDir(tree, dir) // a folder that is not there holds nothing to hash
 		for _, entry := range entries {
-			if slices.Contains([]string{".sh", ".py", ".patch", ".diff"}, path.Ext(entry.Name())) && bytes.Contains(text, []byte("/"+entry.Name())) {
+			if slices.Contains([]string{".sh", ".py", ".patch", ".diff"}, path.Ext(entry.Name())) && mentions(text, entry.Name()) {
 				if err := d.hashScripts(tree, path.Join(dir, entry.Name()), dirs...); err != nil {
 					return err
 				}
@@ -72,4 +72,15 @@ func (d *Deployment) hashScripts(tree fs.FS, name string, dirs ...string) error 
 		}
 	}
 	return nil
+}
+
+// mentions reports whether text names a file, in a path or as a word of its own.
+// A comment counts too: a point measured once too often is better than a stale one.
+func mentions(text []byte, name string) bool {
+	for before, rest, found := bytes.Cut(text, []byte(name)); found; before, rest, found = bytes.Cut(rest, []byte(name)) {
+		if len(before) == 0 || strings.ContainsRune("/ \t\n\"'=<(", rune(before[len(before)-1])) {
+			return true
+		}
+	}
+	return false
 }
