@@ -52,6 +52,9 @@ func newPanel(curves []curve.Curve, colours map[string]int) Panel {
 		Title:     Printable(fmt.Sprintf("%s · %d tokens in, %d out", first.Model, first.ISL, first.OSL)),
 		Simulated: first.Simulated, axes: first.Axes,
 	}
+	if first.Agentic() {
+		p.Title = Printable(first.Model + " · agent traces")
+	}
 	shared := traits(first.Series)
 	for _, c := range curves {
 		own := traits(c.Series)

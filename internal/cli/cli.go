@@ -73,6 +73,7 @@ func newRoot() *cobra.Command {
 		newFrontier(),
 		newBench(),
 		newReplay(),
+		newGolden(),
 		newPlan(),
 		newCheck(),
 		newChangelog(),

@@ -20,7 +20,7 @@ func newDemo() *cobra.Command {
 		Short: "Sweep a built-in example on the simulated engine",
 		Long: `Sweep two made-up chips on the simulated engine, print the frontier and write a page
 with the chart into the store's folder. It needs no GPU, model or network.
-'infersweep init' writes the same example for editing.`,
+'infersweep init' writes the same example for editing, less its replay of agent traces.`,
 	}
 	flags := newRunFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, keys []string) error {
@@ -30,6 +30,9 @@ with the chart into the store's folder. It needs no GPU, model or network.
 		}
 		defer os.RemoveAll(root)
 		if _, err := example.Write(root); err != nil {
+			return err
+		}
+		if err := example.AddAgentic(root); err != nil {
 			return err
 		}
 		cat, err := openCatalogAt(root, nil, "")

@@ -130,7 +130,7 @@ func runRows(cmd *cobra.Command, flags *runFlags, cat *openedCatalog, rows []pla
 }
 
 func runServer(cmd *cobra.Command, flags *runFlags, server sweep.Running) error {
-	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container", "profile", "image", "set", "unset", "baseline", "engine"); err != nil {
+	if err := onlyWith(cmd, "to configs, not with --base-url", "plan", "fresh-server", "cluster", "container", "profile", "image", "set", "unset", "baseline", "engine", "traces", "duration", "fast"); err != nil {
 		return err
 	}
 	if server.Hardware = strings.ToLower(flags.hardware); server.Hardware == "" || server.GPUs < 1 {

@@ -165,7 +165,4 @@ echo "reached $WORD"
 	if r := p.results()[0]; p.concs() != "[2 4]" || r.Client != "the recipe's own command" || !r.Marks.Has(result.MarkImported) {
 		t.Errorf("concurrencies %s, client %q, marks %v", p.concs(), r.Client, r.Marks)
 	}
-
-	p.setRecipe("engine: sim\nroles: {agg: {}}\nbenchmark: {type: custom, command: bash /infmax-workspace/benchmarks/srt_agentic.sh}")
-	invoke(t, p.args("run")...).expect(t, exitFindings, "replays agent traces")
 }

@@ -50,6 +50,9 @@ func newRunFlags(cmd *cobra.Command) *runFlags {
 	flags.IntVar(&f.warmups, "num-warmup-mult", 0, "warm-up requests per unit of concurrency (default: the recipe's, else 2)")
 	flags.Float64Var(&f.load.RangeRatio, "random-range-ratio", 0, "the shortest length, as a share of the full one (default: the recipe's, else 0.8)")
 	flags.Uint32Var(&f.load.Seed, "seed", 0, "what each point's seed is derived from (default 0; with --base-url a new one each run)")
+	flags.StringVar(&f.load.Agentic.Traces, "traces", "", "the `path` or data set that agentic points replay (default: InferenceX's for the model)")
+	flags.Var(benchSeconds{&f.load.Agentic.Duration}, "duration", "how long each agentic point is measured; 0 leaves that to the config")
+	flags.BoolVar(&f.load.Agentic.Fast, "fast", false, "measure agentic points in InferenceX's fast mode: 20 minutes after a short warm-up")
 	return f
 }
 
@@ -69,6 +72,7 @@ func (f *runFlags) concurrencies() []int { return slices.Concat(f.conc...) }
 
 func (f *runFlags) loadOptions(cmd *cobra.Command) (sweep.LoadOptions, error) {
 	options, changed := f.load, cmd.Flags().Changed
+	options.Agentic.Unfetched = f.dryRun
 	if changed("num-warmup-mult") {
 		options.WarmupMult = &f.warmups
 	}

@@ -27,9 +27,10 @@ func TestDemoDrawsACurveForEachChip(t *testing.T) {
 		t.Errorf("the frontier is not marked simulated:\n%s", out.stdout)
 	}
 	curves := p.curves()
-	if len(curves) != 2 {
-		t.Fatalf("%d curves, want 2", len(curves))
+	if len(curves) != 3 || len(curves[0].Points) != 4 {
+		t.Fatalf("curves %+v, want one of agent traces and two of fixed lengths", curves)
 	}
+	curves = curves[1:]
 	page, _ := os.ReadFile(filepath.Join(p.store, "report.html"))
 	for _, curve := range curves {
 		onFrontier := 0

@@ -66,6 +66,10 @@ func Build(results []result.Result, axes Axes) []Curve {
 }
 
 func build(series result.Series, members []*result.Result, axes Axes) Curve {
+	// Agent traces are compared at their slow tail, as InferenceX does.
+	if series.Agentic() && axes == DefaultAxes() {
+		axes.X, _ = result.Describe(result.P90Intvty)
+	}
 	c := Curve{Series: series, Axes: axes, Points: []Point{}}
 	heads := newestOfEachConfig(members)
 	for _, r := range members {

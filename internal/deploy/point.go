@@ -53,6 +53,9 @@ func ForPoint(tree fs.FS, row plan.Row, conc int, options Options) (*Deployment,
 	d, err := b.build(tree)
 	if err == nil {
 		d.noteDifferences(row)
+		if row.Agentic() {
+			d.Benchmark.Env = b.clientEnv() // it steers the replay, with or without a command
+		}
 	}
 	return d, err
 }

@@ -58,7 +58,7 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 			continue
 		}
 		var checkpoints yamldoc.Ordered[yamldoc.Ordered[map[int]float64]]
-		findings = append(findings, yamldoc.Decode(withoutNotes(root), &checkpoints)...)
+		findings = append(findings, yamldoc.Decode(root.Without(noteKeys...), &checkpoints)...)
 		for _, checkpoint := range checkpoints {
 			for _, mode := range checkpoint.Value {
 				curves = append(curves, Curve{file, mode.Key, mode.Value})
@@ -68,10 +68,8 @@ func Load(fsys fs.FS, prefix string) ([]Curve, diag.List) {
 	return curves, findings
 }
 
-// withoutNotes drops the keys that say where a curve came from.
-func withoutNotes(root *yamldoc.Node) *yamldoc.Node {
-	return root.Without("_metadata", "collection", "source_run")
-}
+// noteKeys say where a curve came from.
+var noteKeys = []string{"_metadata", "collection", "source_run"}
 
 // Values returns the distinct acceptance lengths, in rising order, that the
 // curves have at a draft length, or at any if draft is 0.

@@ -32,15 +32,20 @@ func (s *Spec) Estimate() time.Duration {
 	if s.Baseline != nil {
 		total *= 2
 	}
-	for _, p := range s.Points {
+	for i, p := range s.Points {
 		if total += p.estimate(); s.Deployment.Script != nil {
 			total += scriptStartTime
+		} else if p.Load.Agentic != nil && i > 0 {
+			total += s.Deployment.Gate.Budget
 		}
 	}
 	return total
 }
 
 func (p Point) estimate() time.Duration {
+	if a := p.Load.Agentic; a != nil {
+		return a.estimate()
+	}
 	requests, l := float64(p.Load.Prompts+p.Load.Warmups), p.Labels
 	seconds := requests/float64(l.Conc)*float64(l.OSL)/slowestDecode + requests*float64(l.ISL)/float64(max(1, l.Topology.GPUs()))/slowestPrefill
 	if p.Load.Rate > 0 {
@@ -67,6 +72,9 @@ func (pc pace) admit(ctx context.Context, nodes launch.Nodes, p Point) error {
 		return nil
 	}
 	need := time.Duration(float64(p.estimate()) * max(fastestPace, float64(pc)*paceMargin))
+	if a := p.Load.Agentic; a != nil {
+		need = a.Duration + a.Drain
+	}
 	if left, ok := clock.TimeLeft(ctx); ok && left < need {
 		return fmt.Errorf("%w: the point at concurrency %d needs about %v, and the job has %v left", ErrOutOfTime, p.Labels.Conc, need.Round(time.Second), left)
 	}

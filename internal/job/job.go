@@ -55,6 +55,10 @@ func (j *job) serve(ctx context.Context) error {
 	if err := j.pace.admit(ctx, j.nodes, first); err != nil {
 		return err
 	}
+	recordings, err := j.readTraces(ctx, first)
+	if err != nil {
+		return err
+	}
 	logs := j.nextLogs()
 	j.emit(Event{Kind: Starting, Text: logs})
 	if j.follow != nil {
@@ -63,7 +67,7 @@ func (j *job) serve(ctx context.Context) error {
 	if on.Deployment.Script != nil {
 		return j.runScript(ctx, logs)
 	}
-	t := &target{model: on.Deployment.ServedModel, direct: true}
+	t := &target{model: on.Deployment.ServedModel, direct: true, recordings: recordings}
 	finishBuilding := buildAhead(ctx, on, j.Points[j.next:])
 	server, err := launch.Start(ctx, on.Deployment, j.nodes, j.options(), logs, func(ctx context.Context, url string) error {
 		t.url = url
@@ -121,7 +125,8 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 		}
 		j.skipOverloading()
 		j.learn(ctx, point, r)
-		if life.Err() != nil || r.Status == result.Failed && j.wedged(life, t, on) {
+		// A replay leaves the cache full, so the next point needs another server.
+		if life.Err() != nil || point.Load.Agentic != nil || r.Status == result.Failed && j.wedged(life, t, on) {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}
 	}
@@ -142,11 +147,11 @@ func (j *job) measureNext(ctx, life context.Context, t *target) (r result.Result
 		j.emit(e)
 	})
 	took := time.Since(began)
-	if raw == nil && ctx.Err() != nil {
+	if raw == (figures{}) && ctx.Err() != nil {
 		return r, ctx.Err()
 	}
 	if err == nil {
-		r, err = result.New(point.Labels, raw)
+		r, err = raw.result(point.Labels)
 	}
 	if err != nil {
 		r = result.NewFailed(point.Labels, err.Error())
@@ -171,7 +176,7 @@ func (j *job) measureNext(ctx, life context.Context, t *target) (r result.Result
 			return r, err
 		}
 	}
-	return r, result.WritePoint(j.PointDir(point), r, raw)
+	return r, result.WritePoint(j.PointDir(point), r, raw.bench)
 }
 
 // skipOverloading passes over the next points for as long as they ask more of their server than it has already failed at.

@@ -20,39 +20,48 @@ import (
 const progressInterval = 250 * time.Millisecond
 
 // measure sends one point's load. It also returns the command that would send it again.
-func (t *target) measure(ctx context.Context, p Point, emit func(Event)) (*result.Bench, result.Command, error) {
+func (t *target) measure(ctx context.Context, p Point, emit func(Event)) (figures, result.Command, error) {
 	switch {
 	case p.Load.Profile:
 		return t.profile(ctx, p, emit)
 	case p.Load.Command != "":
 		emit(Event{Kind: Loading})
 		return t.runCommand(ctx, p)
+	case p.Load.Agentic != nil:
+		return t.replay(ctx, p, emit)
 	}
 	config := t.config(p)
 	config.Log = notes(emit)
 	emit(Event{Kind: Loading})
 	prepared, err := t.prepare(ctx, p, &config)
 	if err != nil {
-		return nil, benchCommand(config), err
+		return figures{}, benchCommand(config), err
 	}
 	defer prepared.Close()
 
+	defer reportProgress(emit, prepared.Progress)()
+	raw, err := prepared.Run(ctx)
+	return figures{bench: raw}, benchCommand(config), err
+}
+
+// reportProgress emits a load's progress until stop is called.
+func reportProgress(emit func(Event), progress func() bench.Progress) (stop func()) {
 	var reporter sync.WaitGroup
-	defer reporter.Wait()
 	done := make(chan struct{})
-	defer close(done)
 	reporter.Go(func() {
 		for ticks := time.Tick(progressInterval); ; {
 			select {
 			case <-ticks:
-				emit(Event{Kind: Loading, Progress: prepared.Progress()})
+				emit(Event{Kind: Loading, Progress: progress()})
 			case <-done:
 				return
 			}
 		}
 	})
-	raw, err := prepared.Run(ctx)
-	return raw, benchCommand(config), err
+	return func() {
+		close(done)
+		reporter.Wait()
+	}
 }
 
 func (t *target) config(p Point) bench.Config {

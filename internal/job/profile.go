@@ -8,15 +8,15 @@ import (
 
 // profile sends one wave of requests to warm the server up, and another under
 // the engine's profiler. A trace of a whole load would fill the disk.
-func (t *target) profile(ctx context.Context, p Point, emit func(Event)) (raw *result.Bench, client result.Command, err error) {
+func (t *target) profile(ctx context.Context, p Point, emit func(Event)) (raw figures, client result.Command, err error) {
 	p.Load.Profile, p.Load.Prompts, p.Load.Warmups = false, p.Labels.Conc, 0
 	if _, client, err = t.measure(ctx, p, emit); err != nil {
-		return nil, client, err
+		return figures{}, client, err
 	}
 	p.Load.Seed++ // or the prefix cache would spare the prefill
 	traces, failed := t.launched.Profile(ctx, func() { raw, client, err = t.measure(ctx, p, emit) })
 	if failed != nil {
-		return nil, client, failed
+		return figures{}, client, failed
 	}
 	t.traces = traces
 	return raw, client, err

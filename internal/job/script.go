@@ -33,7 +33,7 @@ func (j *job) runScript(ctx context.Context, logs string) error {
 	raw, err := pickResult(slices.DeleteFunc(outcome.Files(), func(file string) bool {
 		matched, _ := path.Match(on.Deployment.Script.Result, strings.TrimPrefix(file, workspace+"/")) // the pattern is valid
 		return !matched
-	}), point.Labels.Conc)
+	}), point.Labels)
 	if own := filepath.Join(workspace, "server.log"); err != nil && launch.Tail(own) != "" {
 		return fmt.Errorf("%w\nThe server's own log is %s", outcome.Fault(err.Error()), own)
 	} else if err != nil {
@@ -48,12 +48,12 @@ func (j *job) runScript(ctx context.Context, logs string) error {
 }
 
 // commitScripted writes the next point, from a script's result file or as failed.
-func (j *job) commitScripted(t *target, raw *result.Bench, failure error, took time.Duration) error {
+func (j *job) commitScripted(t *target, raw figures, failure error, took time.Duration) error {
 	point := j.Points[j.next]
 	point.Labels.Hardware = cmp.Or(t.hardware, point.Labels.Hardware)
 	var r result.Result
 	if failure == nil {
-		r, failure = result.New(point.Labels, raw)
+		r, failure = raw.result(point.Labels)
 	}
 	if failure != nil {
 		r = j.Failed(point, failure)
@@ -63,7 +63,7 @@ func (j *job) commitScripted(t *target, raw *result.Bench, failure error, took t
 	markForeign(&r, raw, "InferenceX's client, run by "+j.current().Deployment.Script.Path)
 	markProfiled(&r, t.traces)
 	j.trace(&r, point)
-	if err := result.WritePoint(j.PointDir(point), r, raw); err != nil {
+	if err := result.WritePoint(j.PointDir(point), r, raw.bench); err != nil {
 		return err
 	}
 	j.emit(Event{Kind: Committed, Point: j.next})
@@ -114,9 +114,9 @@ func (j *job) submit(ctx context.Context, logs string) error {
 	// A shared disk may take some seconds to show another node's files.
 	const patience, interval = 10 * time.Second, 250 * time.Millisecond
 	deadline := time.Now().Add(patience)
-	for _, conc := range concs {
-		raw, err := pickResult(outcome.Files(), conc)
-		for ; err != nil && ctx.Err() == nil && time.Now().Before(deadline); raw, err = pickResult(outcome.Files(), conc) {
+	for _, point := range j.Points[j.next:][:len(concs)] {
+		raw, err := pickResult(outcome.Files(), point.Labels)
+		for ; err != nil && ctx.Err() == nil && time.Now().Before(deadline); raw, err = pickResult(outcome.Files(), point.Labels) {
 			time.Sleep(interval)
 		}
 		if err != nil && ctx.Err() != nil {

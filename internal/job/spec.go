@@ -70,6 +70,8 @@ type Load struct {
 	// Command is a recipe's own benchmark, which sends the load in place of the built-in client.
 	Command string `json:"command,omitempty"`
 	Profile bool   `json:"profile,omitempty"`
+	// Agentic is set for a replay of agent traces, to which only Tokenizer and Command above apply.
+	Agentic *Agentic `json:"agentic,omitempty"`
 }
 
 // PointDir is the folder of one of the job's points.

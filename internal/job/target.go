@@ -20,17 +20,18 @@ import (
 
 // target is a server that is up, and what is known of it.
 type target struct {
-	url       string
-	launched  *launch.Server // nil if somebody else started it
-	direct    bool           // reach it without a proxy
-	model     string         // as it is served; empty: as the point's labels name it
-	chip      string         // set if the server is a simulator
-	hardware  string
-	tokenizer string // the best for this server, where that is known
-	commands  []result.Command
-	ahead     map[string]built // prompts by point
-	startup   float64          // seconds
-	traces    string           // the folder, once it has been profiled
+	url        string
+	launched   *launch.Server // nil if somebody else started it
+	direct     bool           // reach it without a proxy
+	model      string         // as it is served; empty: as the point's labels name it
+	chip       string         // set if the server is a simulator
+	hardware   string
+	tokenizer  string // the best for this server, where that is known
+	commands   []result.Command
+	ahead      map[string]built // prompts by point
+	recordings recordings
+	startup    float64 // seconds
+	traces     string  // the folder, once it has been profiled
 }
 
 // Reach says how the load client gets to a server that somebody else runs.

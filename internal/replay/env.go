@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// MetricsVariable lists further metrics pages, with commas between.
-const MetricsVariable = "AIPERF_SERVER_METRICS_URLS"
-
 // ApplyEnv takes over the variables by which a recipe steers InferenceX's
 // client. It returns the names of those AIPERF_ variables that have no effect here.
 func (s *Settings) ApplyEnv(env map[string]string, framework string) (ignored []string, err error) {
@@ -36,8 +33,8 @@ func (s *Settings) ApplyEnv(env map[string]string, framework string) (ignored []
 	}
 	s.Sessions = e.sessions(framework)
 
-	// Its addresses are known only once the server runs. A replay that is not standard is marked, never refused.
-	e.take(MetricsVariable)
+	// A deployment knows its own pages, and a replay that is not standard is marked, never refused.
+	e.take("AIPERF_SERVER_METRICS_URLS")
 	e.take("AIPERF_UNSAFE_OVERRIDE")
 	for _, name := range slices.Sorted(maps.Keys(e.left)) {
 		if strings.HasPrefix(name, "AIPERF_") {

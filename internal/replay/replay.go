@@ -75,7 +75,7 @@ func Prepare(ctx context.Context, config Config, data *Data) (*Replay, error) {
 
 func (r *Replay) prepare(ctx context.Context) (err error) {
 	c := r.config
-	if r.pages, err = metricsPages(r.client, c.Server, c.MetricsURLs); err != nil {
+	if r.pages, err = MetricsPages(r.client, c.Server, c.MetricsURLs); err != nil {
 		return err
 	}
 	if r.writer.fields, err = bodyFields(cmp.Or(c.ServedModel, c.Model), c.Extra); err != nil {
@@ -91,8 +91,8 @@ func (r *Replay) prepare(ctx context.Context) (err error) {
 	return err
 }
 
-// metricsPages lists the server's page and the others, each once. Only the server gets its API key.
-func metricsPages(client *load.Client, server load.Server, others []string) (pages []scrape.Page, err error) {
+// MetricsPages lists the server's page and the others, each once. Only the server gets its API key.
+func MetricsPages(client *load.Client, server load.Server, others []string) (pages []scrape.Page, err error) {
 	plain := &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}}
 	if server.Proxy != nil {
 		plain.Transport.(*http.Transport).Proxy = server.Proxy

@@ -49,7 +49,7 @@ type writer struct {
 }
 
 func (w *writer) request(c *call) load.Request {
-	header := http.Header{}
+	header := http.Header{"Accept": {"text/event-stream"}}
 	header.Set("X-Request-ID", c.id)
 	header.Set("X-Correlation-ID", c.session)
 	end := fmt.Appendf(nil, `"}],"max_completion_tokens":%d%s`, c.outputTokens(), w.fields)

@@ -3,6 +3,8 @@ package result
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"math"
 	"time"
 )
@@ -48,6 +50,8 @@ type Replay struct {
 	Reason     string    `json:"-"`
 	Marks      Marks     `json:"-"`
 	Start, End time.Time `json:"-"`
+	// foreign is the file that it was read from, if it was.
+	foreign []byte
 }
 
 // KVOffload says where the server keeps the cache that its GPUs have no room for.
@@ -128,7 +132,9 @@ type Rate struct {
 func NewReplayed(labels Labels, replay *Replay) Result {
 	labels.Topology = labels.Topology.Normal()
 	r := Result{Labels: labels, Status: replay.Status, Reason: replay.Reason, Marks: replay.Marks, Metrics: Metrics{}, Replay: replay}
-	r.Client, r.Seed, r.Start, r.End = replay.Client.Name, new(replay.Client.Seed), replay.Start.UTC(), replay.End.UTC()
+	if !replay.Foreign() {
+		r.Client, r.Seed, r.Start, r.End = replay.Client.Name, new(replay.Client.Seed), replay.Start.UTC(), replay.End.UTC()
+	}
 
 	// Unlike a fixed-length point's, each throughput is divided among all the GPUs.
 	t := &replay.Requests.Throughput
@@ -140,7 +146,11 @@ func NewReplayed(labels Labels, replay *Replay) Result {
 	// InferenceX's dashboard plots the speed over the full response.
 	sources := map[string]string{"ttft": "ttft", "e2el": "e2el", "tpot": "full_response_itl", "intvty": "full_response_intvty"}
 	for name, source := range sources {
-		for stat, value := range replay.Requests.Latency[source] {
+		stats, given := replay.Requests.Latency[source]
+		if !given {
+			stats = replay.Requests.Latency[name] // in an older aggregate
+		}
+		for stat, value := range stats {
 			if stat == "p50" {
 				stat = "median"
 			}
@@ -158,6 +168,29 @@ func NewReplayed(labels Labels, replay *Replay) Result {
 	return r
 }
 
+// ReadReplay reads the aggregate of InferenceX's own client, and its concurrency.
+func ReadReplay(data []byte) (*Replay, int, error) {
+	const maxErrorShare = 0.1
+	var file struct {
+		Replay
+		Conc     int             `json:"conc"`
+		Scenario string          `json:"scenario_type"`
+		Backend  json.RawMessage `json:"kv_offload_backend"` // a name alone in older ones
+	}
+	if err := json.Unmarshal(data, &file); err != nil || file.Scenario != agenticScenario {
+		return nil, 0, cmp.Or(err, errors.New("it is no aggregate of a replay"))
+	}
+	r := &file.Replay
+	r.Status, r.foreign = OK, data
+	if failed := r.Accounting.Errors; r.Successful == 0 || float64(failed) > maxErrorShare*float64(failed+r.Successful) {
+		r.Status, r.Reason = Failed, fmt.Sprintf("%d requests failed, and %d completed", failed, r.Successful)
+	}
+	return r, file.Conc, nil
+}
+
+// Foreign reports whether another program's client measured the replay.
+func (r *Replay) Foreign() bool { return r.foreign != nil }
+
 // Aggregate is a result of NewReplayed. Its JSON form is upstream's nested aggregate.
 type Aggregate Result
 
@@ -169,7 +202,12 @@ func (a Aggregate) MarshalJSON() ([]byte, error) {
 		figures.GoldenAcceptance = new(Figure(a.ForcedAcceptance))
 	}
 	var keys map[string]json.RawMessage
-	for _, part := range []any{labels, figures} {
+	parts := []any{labels, figures}
+	if figures.Foreign() {
+		// Its own keys stand, but for the figures per GPU, which it took from labels.
+		parts = []any{json.RawMessage(figures.foreign), labels, map[string]RequestMetrics{"request_metrics": figures.Requests}}
+	}
+	for _, part := range parts {
 		data, err := json.Marshal(part)
 		if err = cmp.Or(err, json.Unmarshal(data, &keys)); err != nil {
 			return nil, err

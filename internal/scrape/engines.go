@@ -3,6 +3,7 @@ package scrape
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -37,8 +38,8 @@ func (r Readings) engine() (engine, bool) {
 	return engine{}, false
 }
 
-// Drafts returns the draft tokens that the engine accepted, and the steps in which it verified any.
-func (r Readings) Drafts() (accepted, steps float64) {
+// drafts returns the draft tokens that the engine accepted, and the steps in which it verified any.
+func (r Readings) drafts() (accepted, steps float64) {
 	if e, ok := r.engine(); ok {
 		if accepted, steps := e.drafts(r); accepted != nil && steps != nil {
 			return float64(*accepted), float64(*steps)
@@ -49,11 +50,24 @@ func (r Readings) Drafts() (accepted, steps float64) {
 
 // Acceptance is the mean tokens that a speculative step gave, or nil without one.
 func (r Readings) Acceptance() *result.Figure {
-	accepted, steps := r.Drafts()
+	accepted, steps := r.drafts()
 	if steps <= 0 {
 		return nil
 	}
 	return new(result.Figure(1 + accepted/steps))
+}
+
+// Steps counts the speculative steps.
+func (r Readings) Steps() int {
+	_, steps := r.drafts()
+	return int(steps)
+}
+
+// DraftTokens is the draft length, or 0 where the engine does not tell it. A
+// request's last draft may be shorter than the others.
+func (r Readings) DraftTokens() int {
+	mean := ratio(r.rise("vllm:spec_decode_num_draft_tokens"), r.rise("vllm:spec_decode_num_drafts"))
+	return max(int(math.Ceil(float64(*cmp.Or(mean, new(result.Figure))))), len(r.riseBy("trtllm_spec_decode_drafted_tokens", "token_position")))
 }
 
 // Metrics gives the figures of whichever engine the names show, with Dynamo's on top.

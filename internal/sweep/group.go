@@ -62,6 +62,7 @@ func (p *Planner) Jobs(ctx context.Context, rows []plan.Row) ([]*job.Spec, diag.
 	}
 	p.checkTokenizer(ctx)
 	jobs := p.group(rows)
+	p.checkTraces(ctx, jobs)
 	for _, spec := range jobs {
 		p.admit(ctx, spec)
 	}
@@ -81,10 +82,6 @@ func (p *Planner) group(rows []plan.Row) (jobs []*job.Spec) {
 				p.refuse(row, err)
 				continue
 			}
-			if spec.Deployment.Benchmark.Replays() {
-				p.report(row, diag.Warning, RuleSkipped, "its benchmark command replays agent traces, which are not measured")
-				continue
-			}
 			if planned[own[0].Labels] {
 				continue
 			}
@@ -92,6 +89,9 @@ func (p *Planner) group(rows []plan.Row) (jobs []*job.Spec) {
 			server := spec.Deployment.Identity()
 			if spec.Baseline != nil {
 				server += spec.Baseline.Deployment.Identity()
+			}
+			if own[0].Labels.Agentic() {
+				server += fmt.Sprint(own[0].Labels) // no other point may warm its cache
 			}
 			if byServer[server] == nil || p.FreshServer {
 				spec.Name = jobName(len(jobs)+1, cmp.Or(row.Key, row.ExpName))
@@ -151,14 +151,12 @@ func (p *Planner) admit(ctx context.Context, spec *job.Spec) {
 	}
 }
 
-// skip notes and reports the rows that measure something other than fixed-length throughput.
+// skip notes and reports the rows that measure accuracy.
 func (p *Planner) skip(row plan.Row) bool {
-	if row.Agentic() {
-		p.report(row, diag.Warning, RuleSkipped, "agentic points are not measured")
-	} else if row.EvalOnly || row.RunEval {
+	if row.EvalOnly || row.RunEval {
 		p.report(row, diag.Warning, RuleSkipped, "evals are not run")
 	}
-	return row.Agentic() || row.EvalOnly
+	return row.EvalOnly
 }
 
 func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment, e Experiment) job.Point {
@@ -180,7 +178,11 @@ func (p *Planner) point(row plan.Row, conc int, d *deploy.Deployment, e Experime
 	if b.Type == "custom" {
 		sent.Command = b.Command
 	}
-	return job.Point{Labels: labels, Lineup: p.lineup(row, e), Load: sent, CommandEnv: b.Env, Row: row}
+	point := job.Point{Labels: labels, Lineup: p.lineup(row, e), Load: sent, CommandEnv: b.Env, Row: row}
+	if row.Agentic() || b.Replays() {
+		p.makeAgentic(&point, d, e)
+	}
+	return point
 }
 
 // topology counts what the deployment starts, whatever the row claims.

@@ -19,7 +19,8 @@ type LoadOptions struct {
 	RangeRatio  float64
 	Seed        uint32
 	FreshSeed   bool // Seed was drawn for this run
-	Repeat      int  // measurements of each point; 0 is 1
+	Agentic     AgenticOptions
+	Repeat      int // measurements of each point; 0 is 1
 }
 
 // loadShape is the part of a load that a recipe decides.
@@ -54,7 +55,7 @@ func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 // need that share a server, each has prompts of its own.
 func (o LoadOptions) addRepeats(spec *job.Spec, point job.Point, ownSeeds bool) {
 	for point.Labels.Repeat = 0; point.Labels.Repeat < max(o.Repeat, 1); point.Labels.Repeat++ {
-		if ownSeeds || point.Labels.Repeat > 0 {
+		if point.Load.Agentic == nil && (ownSeeds || point.Labels.Repeat > 0) {
 			point.Load.Seed = job.OwnSeed(o.Seed, point.Labels)
 		}
 		addPoint(spec, point)
@@ -65,5 +66,8 @@ func (o LoadOptions) addRepeats(spec *job.Spec, point job.Point, ownSeeds bool) 
 func addPoint(spec *job.Spec, point job.Point) {
 	l := point.Labels
 	point.Name = fmt.Sprintf("%02d-isl%d-osl%d-conc%d", len(spec.Points)+1, l.ISL, l.OSL, l.Conc)
+	if l.Agentic() {
+		point.Name = fmt.Sprintf("%02d-agentic-conc%d", len(spec.Points)+1, l.Conc)
+	}
 	spec.Points = append(spec.Points, point)
 }

@@ -42,11 +42,11 @@ func (l *line) holds(labels result.Labels) bool {
 	return l.Name == search.NameOf(labels) && l.series == seriesOf(labels)
 }
 
-// linesOf sorts the jobs' points into lines. A load at a fixed rate is on none.
+// linesOf sorts the jobs' points into lines. A load at a fixed rate is on none, nor is a replay.
 func linesOf(jobs []*job.Spec) (lines []*line) {
 	for _, spec := range jobs {
 		for _, point := range spec.Points {
-			if point.Labels.Repeat > 0 || point.Load.Rate > 0 {
+			if point.Labels.Repeat > 0 || point.Load.Rate > 0 || point.Labels.Agentic() {
 				continue
 			}
 			i := slices.IndexFunc(lines, func(l *line) bool { return l.holds(point.Labels) })

@@ -27,10 +27,13 @@ type Dataset struct {
 	Loader string
 }
 
-// StandardLoader names the data set on which InferenceX measures a model.
-func StandardLoader(modelPrefix string) string {
-	short := slices.ContainsFunc([]string{"dsr1", "qwen3.5", "qwen3.8next"}, func(p string) bool { return strings.HasPrefix(modelPrefix, p) })
-	if short {
+// StandardLoader names the data set on which InferenceX measures a model. Its
+// classic layout lists the models that get the full contexts, and later ones those that do not.
+func StandardLoader(modelPrefix string, classic bool) string {
+	among := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(modelPrefix, p) })
+	}
+	if among("dsr1", "qwen3.5", "qwen3.8next") || classic && !among("dsv4", "glm5.2", "minimaxm3", "kimik3") {
 		return loaderPrefix + "062126_256k"
 	}
 	return loaderPrefix + "062126"

@@ -223,11 +223,11 @@ func TestDatasetComesFromTheHubOnce(t *testing.T) {
 	for name, value := range map[string]string{"HF_ENDPOINT": server.URL, "HF_HUB_CACHE": cache, "HF_HUB_OFFLINE": "0"} {
 		t.Setenv(name, value)
 	}
-	for _, name := range []string{StandardLoader("dsr1"), "semianalysisai/cc-traces-weka-062126-256k"} {
+	for _, name := range []string{StandardLoader("wren", true), "semianalysisai/cc-traces-weka-062126-256k"} {
 		dataset, ok := FindDataset(name)
 		path, err := dataset.Fetch(t.Context())
 		want := filepath.Join(cache, "datasets--semianalysisai--cc-traces-weka-062126-256k/snapshots/abc/traces.jsonl")
-		if !ok || err != nil || path != want || dataset.Loader != StandardLoader("dsr1") || downloads != 1 {
+		if !ok || err != nil || path != want || dataset.Loader != StandardLoader("dsr1", false) || downloads != 1 {
 			t.Errorf("%s: %+v at %s after %d downloads: %v", name, dataset, path, downloads, err)
 		}
 	}
