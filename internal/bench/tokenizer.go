@@ -84,7 +84,7 @@ func openTokenizer(ctx context.Context, c Config, client *load.Client, name stri
 	var err error
 	if name == TokenizerBuiltin {
 		local = tokenizer.Builtin()
-	} else if local, err = tokenizer.Open(ctx, name, tokenizer.Options{}); err != nil {
+	} else if local, err = tokenizer.Open(ctx, name); err != nil {
 		return chosenTokenizer{}, err
 	}
 	if c.DeepSeekV4 {

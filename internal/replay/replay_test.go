@@ -219,7 +219,7 @@ func TestEnvironment(t *testing.T) {
 func TestBlocksHaveTheirLengthInRealVocabularies(t *testing.T) {
 	vocabularies := testenv.Vocabularies(t)
 	for _, dir := range vocabularies[:min(len(vocabularies), 1)] {
-		tok, err := tokenizer.Open(t.Context(), dir, tokenizer.Options{LocalOnly: true})
+		tok, err := tokenizer.Open(t.Context(), dir)
 		if err != nil {
 			t.Fatal(err)
 		}

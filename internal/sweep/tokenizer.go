@@ -15,7 +15,7 @@ func (p *Planner) checkTokenizer(ctx context.Context) {
 	if name == "" || name == bench.TokenizerBuiltin || name == bench.TokenizerServer {
 		return
 	}
-	if _, err := tokenizer.Open(ctx, name, tokenizer.Options{}); err != nil {
+	if _, err := tokenizer.Open(ctx, name); err != nil {
 		p.add(diag.Finding{Rule: RuleCannotRun, Severity: diag.Error, Message: "--tokenizer: " + err.Error()})
 	}
 }

@@ -35,7 +35,7 @@ func (f files) folder(t *testing.T) string {
 
 func (f files) open(t *testing.T) *Local {
 	t.Helper()
-	return must(Open(t.Context(), f.folder(t), Options{}))(t)
+	return must(Open(t.Context(), f.folder(t)))(t)
 }
 
 func toAlphabet(text string) string {

@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -97,7 +98,7 @@ func TestRefusals(t *testing.T) {
 		"line 2":                      {"tiktoken.model": "YQ== 0\nYg== 2\n", "tokenizer_config.json": tiktoken["tokenizer_config.json"]},
 	} {
 		dir := model.folder(t)
-		_, err := Open(t.Context(), dir, Options{})
+		_, err := Open(t.Context(), dir)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), dir) || errors.Is(err, ErrNotFound) {
 			t.Errorf("got %v, want an error with the file and %s", err, want)
 		}
@@ -109,7 +110,7 @@ func TestWeightsAreNotReadAsAVocabulary(t *testing.T) {
 	if err := os.Truncate(path, maxFile+1); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(t.Context(), path, Options{}); err == nil || !strings.Contains(err.Error(), "over 256 MiB") {
+	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "over 256 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -175,8 +176,8 @@ func TestOpenByName(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	for _, c := range []struct {
-		name             string
-		localOnly, found bool
+		name           string
+		offline, found bool
 	}{
 		{"acme/small", true, false},
 		{"acme/small", false, true},
@@ -186,7 +187,8 @@ func TestOpenByName(t *testing.T) {
 		{t.TempDir(), false, false},
 		{filepath.Join(model.folder(t), "tiktoken.model"), true, true},
 	} {
-		tok, err := Open(t.Context(), c.name, Options{LocalOnly: c.localOnly})
+		t.Setenv("HF_HUB_OFFLINE", strconv.FormatBool(c.offline))
+		tok, err := Open(t.Context(), c.name)
 		if c.found && (err != nil || spelled(tok, "[X]") != "[X]") || !c.found && !errors.Is(err, ErrNotFound) {
 			t.Errorf("%+v: %v", c, err)
 		}

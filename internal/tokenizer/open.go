@@ -19,14 +19,9 @@ const BuiltinName = "builtin"
 // one that it could not fetch or use.
 var ErrNotFound = errors.New("no tokenizer found")
 
-// Options limits where Open looks.
-type Options struct {
-	LocalOnly bool // files and the Hugging Face cache, but not the network
-}
-
 // Open loads a tokenizer. The name is BuiltinName, a vocabulary file, a model's
 // folder, or a model on the Hugging Face hub.
-func Open(ctx context.Context, name string, options Options) (*Local, error) {
+func Open(ctx context.Context, name string) (*Local, error) {
 	if name == BuiltinName {
 		return Builtin(), nil
 	}
@@ -34,7 +29,7 @@ func Open(ctx context.Context, name string, options Options) (*Local, error) {
 	info, err := os.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && hub.ValidName(name):
-		return m.loadFromHub(ctx, options)
+		return m.loadFromHub(ctx)
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%w: there is no file or folder %q", ErrNotFound, name)
 	case err != nil:
@@ -72,10 +67,8 @@ func (m modelFiles) read(file string) (data []byte, path string, err error) {
 	return data, path, err
 }
 
-func (m modelFiles) loadFromHub(ctx context.Context, options Options) (*Local, error) {
-	client := hub.FromEnvironment()
-	client.Offline = client.Offline || options.LocalOnly
-	model := client.Model(m.name)
+func (m modelFiles) loadFromHub(ctx context.Context) (*Local, error) {
+	model := hub.FromEnvironment().Model(m.name)
 	m.path = func(file string) (string, error) { return model.File(ctx, file) }
 	l, err := m.load()
 	if errors.Is(err, hub.ErrNoModel) {

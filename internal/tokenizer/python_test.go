@@ -76,7 +76,7 @@ func compareWithPython(t *testing.T, dir string) {
 	if err := exec.Command(python, "-c", "import tiktoken, tokenizers").Run(); err != nil {
 		testenv.Missing(t, "needs Python's jinja2, tiktoken, tokenizers and transformers: %v", err)
 	}
-	tok := must(Open(t.Context(), dir, Options{}))(t)
+	tok := must(Open(t.Context(), dir))(t)
 	q := ask(t, tok)
 	cmd := exec.CommandContext(t.Context(), python, filepath.Join("testdata", "oracle.py"), dir)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(must(json.Marshal(q))(t)), t.Output()

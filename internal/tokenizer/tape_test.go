@@ -91,7 +91,7 @@ func TestTapeOfRealVocabularies(t *testing.T) {
 	for _, dir := range testenv.Vocabularies(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			checkTapes(t, must(Open(t.Context(), dir, Options{}))(t), 1000)
+			checkTapes(t, must(Open(t.Context(), dir))(t), 1000)
 		})
 	}
 }

@@ -60,7 +60,7 @@ func madeUp(t *testing.T, template string) *tokenizer.Local {
 	save(t, filepath.Join(dir, "tiktoken.model"), lines.String())
 	save(t, filepath.Join(dir, "tokenizer_config.json"), `{"auto_map":{"AutoTokenizer":["tokenization_kimi.TikTokenTokenizer",null]}}`)
 	save(t, filepath.Join(dir, "chat_template.jinja"), template)
-	return must(tokenizer.Open(t.Context(), dir, tokenizer.Options{}))(t)
+	return must(tokenizer.Open(t.Context(), dir))(t)
 }
 
 const trimming = "[user]\n{{ messages[0].content | trim }}\n[bot]"
@@ -161,7 +161,7 @@ func eachVocabulary(t *testing.T, check func(*testing.T, *tokenizer.Local)) {
 	for _, dir := range testenv.Vocabularies(t) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			t.Parallel()
-			check(t, must(tokenizer.Open(t.Context(), dir, tokenizer.Options{}))(t))
+			check(t, must(tokenizer.Open(t.Context(), dir))(t))
 		})
 	}
 }
@@ -249,7 +249,7 @@ func BenchmarkRandom(b *testing.B) {
 		for _, n := range []int{1000, 163840} {
 			b.Run(fmt.Sprintf("%s/%d", filepath.Base(dir), n), func(b *testing.B) {
 				for b.Loop() {
-					tok := must(tokenizer.Open(b.Context(), dir, tokenizer.Options{}))(b)
+					tok := must(tokenizer.Open(b.Context(), dir))(b)
 					must(Random(b.Context(), tok, RandomSpec{Prompts: n, InputLen: 8192, OutputLen: 1024, RangeRatio: 0.8}))(b)
 				}
 			})
