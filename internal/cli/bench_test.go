@@ -162,7 +162,7 @@ func TestBenchWritesAPartialResultOnCtrlC(t *testing.T) {
 	<-hanging
 	_ = cmd.Process.Signal(os.Interrupt)
 	_ = cmd.Wait()
-	if b, text := readBenchFile(t, "r.json"); cmd.ProcessState.ExitCode() != exitFindings || b.Completed != 3 || !b.Marks().Has(result.MarkPartial) {
+	if b, text := readBenchFile(t, "r.json"); cmd.ProcessState.ExitCode() != exitFindings || b.Completed != 3 || !b.Failed() || !b.Marks().Has(result.MarkPartial) {
 		t.Errorf("%v: %s", cmd.ProcessState, text)
 	}
 }

@@ -177,7 +177,8 @@ func (t *Tally) Bench(ending Ending) *Bench {
 	extra := t.extra
 	b := &Bench{BenchTotals: t.totals(completed, duration), Extra: &extra}
 	b.Outcome = new(NewBenchOutcome(len(t.samples)+ending.Unsent, len(completed)))
-	if ending.GivenUp {
+	// Upstream's tools know nothing of marks, and would plot a partial load that had passed.
+	if ending.GivenUp || !ending.Interrupted.IsZero() {
 		b.Outcome.Status = outcomeFailed
 	}
 	extra.Failures = t.failures
