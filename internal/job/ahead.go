@@ -49,7 +49,7 @@ func buildAhead(ctx context.Context, spec *Spec, points []Point) (finish func() 
 		t := &target{url: "http://127.0.0.1", model: spec.Deployment.ServedModel, tokenizer: tokenizerOf(spec)}
 		for _, p := range points[:min(len(points), mostAhead)] {
 			config := t.config(p)
-			if cmp.Or(config.Tokenizer, bench.TokenizerServer) == bench.TokenizerServer || p.OnBaseline != points[0].OnBaseline || p.Load.Agentic != nil || ctx.Err() != nil {
+			if cmp.Or(config.Tokenizer, bench.TokenizerServer) == bench.TokenizerServer || p.Load.Agentic != nil || ctx.Err() != nil {
 				return
 			}
 			prepared, err := bench.Prepare(ctx, config)

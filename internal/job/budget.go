@@ -28,15 +28,14 @@ const (
 
 // Estimate is a generous guess at how long the job takes.
 func (s *Spec) Estimate() time.Duration {
-	total := setUpTime + s.Deployment.Gate.Budget
-	if s.Baseline != nil {
-		total *= 2
-	}
+	start := setUpTime + s.Deployment.Gate.Budget
+	total := start
 	for i, p := range s.Points {
-		if total += p.estimate(); s.Deployment.Script != nil {
+		switch total += p.estimate(); {
+		case s.Deployment.Script != nil:
 			total += scriptStartTime
-		} else if p.Load.Agentic != nil && i > 0 {
-			total += s.Deployment.Gate.Budget
+		case i > 0 && s.Starts(i):
+			total += start
 		}
 	}
 	return total

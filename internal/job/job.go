@@ -68,7 +68,11 @@ func (j *job) serve(ctx context.Context) error {
 		return j.runScript(ctx, logs)
 	}
 	t := &target{model: on.Deployment.ServedModel, direct: true, recordings: recordings}
-	finishBuilding := buildAhead(ctx, on, j.Points[j.next:])
+	end := j.next + 1
+	for end < len(j.Points) && !j.Starts(end) {
+		end++
+	}
+	finishBuilding := buildAhead(ctx, on, j.Points[j.next:end])
 	server, err := launch.Start(ctx, on.Deployment, j.nodes, j.options(), logs, func(ctx context.Context, url string) error {
 		t.url = url
 		return t.prove(ctx, first.Load.Chat)
@@ -113,7 +117,7 @@ func (j *job) nextLogs() string {
 
 // measureAll works through one server's points until life, which ends with ctx or with that server.
 func (j *job) measureAll(ctx, life context.Context, t *target) error {
-	for on := j.current(); j.next < len(j.Points) && j.current() == on; {
+	for on, first := j.current(), j.next; j.next == first || j.staysUp(on); {
 		r, err := j.measureNext(ctx, life, t)
 		if err != nil {
 			return err
@@ -125,12 +129,16 @@ func (j *job) measureAll(ctx, life context.Context, t *target) error {
 		}
 		j.skipOverloading()
 		j.learn(ctx, point, r)
-		// A replay leaves the cache full, so the next point needs another server.
-		if life.Err() != nil || point.Load.Agentic != nil || r.Status == result.Failed && j.wedged(life, t, on) {
+		if life.Err() != nil || r.Status == result.Failed && j.wedged(life, t, on) {
 			return cmp.Or(ctx.Err(), infrastructureFault(life))
 		}
 	}
 	return nil
+}
+
+// staysUp reports whether there is a next point, and the server of on that is up is the one for it.
+func (j *job) staysUp(on *Spec) bool {
+	return j.next < len(j.Points) && j.current() == on && !j.Starts(j.next)
 }
 
 // measureNext measures the next point and writes it, unless ctx or the machine

@@ -29,6 +29,9 @@ type Spec struct {
 	ImageDigest   string `json:"image_digest,omitempty"`
 	ModelRevision string `json:"model_revision,omitempty"`
 
+	// FreshServer starts the server anew for each point.
+	FreshServer bool `json:"fresh_server,omitempty"`
+
 	// Basis is the part of its points' identities that they share. Seal sets it.
 	Basis string `json:"basis"`
 	// Baseline is the unchanged config of an experiment, to start on the same nodes. It has no points of its own.
@@ -86,4 +89,17 @@ func (s *Spec) For(p Point) *Spec {
 		return s.Baseline
 	}
 	return s
+}
+
+// Starts reports whether point i needs another server than the point before it.
+func (s *Spec) Starts(i int) bool {
+	p := s.Points[i]
+	d := s.For(p).Deployment
+	switch {
+	case d == nil:
+		return false
+	case i > 0 && (p.Load.Agentic != nil || s.Points[i-1].Load.Agentic != nil):
+		return true // a replay needs an empty cache, and leaves a full one
+	}
+	return i == 0 || s.FreshServer || d.Script != nil && !d.Script.Submits || p.OnBaseline != s.Points[i-1].OnBaseline
 }

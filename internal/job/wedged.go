@@ -13,7 +13,7 @@ const recoveryTime = time.Minute
 // for, gives no more completions. An engine's HTTP process can outlive its
 // workers, and every later point would then fail or wait out its stall timeout.
 func (j *job) wedged(life context.Context, t *target, on *Spec) bool {
-	if t.launched == nil || j.next == len(j.Points) || j.current() != on {
+	if t.launched == nil || !j.staysUp(on) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(life, recoveryTime)

@@ -70,7 +70,7 @@ func (f *Forecast) add(spec *job.Spec, history []result.Result) {
 		server.Conc = append(server.Conc, point.Labels.Conc)
 		like, found := nearestTimed(history, spec, point)
 		seconds, timed = seconds+like.Took, timed && found
-		if spec.Deployment != nil && (i == 0 || server.Script || point.Labels.Agentic() || point.OnBaseline != spec.Points[i-1].OnBaseline) {
+		if spec.Starts(i) {
 			f.ServerStarts++
 			seconds += like.Startup
 		}

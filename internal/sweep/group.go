@@ -133,6 +133,7 @@ func (p *Planner) alone(row plan.Row, conc int) (*job.Spec, []job.Point, error) 
 }
 
 func (p *Planner) admit(ctx context.Context, spec *job.Spec) {
+	spec.FreshServer = p.FreshServer
 	for _, part := range []*job.Spec{spec.Baseline, spec} {
 		if part == nil {
 			continue
