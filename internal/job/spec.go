@@ -101,5 +101,6 @@ func (s *Spec) Starts(i int) bool {
 	case i > 0 && (p.Load.Agentic != nil || s.Points[i-1].Load.Agentic != nil):
 		return true // a replay needs an empty cache, and leaves a full one
 	}
-	return i == 0 || s.FreshServer || d.Script != nil && !d.Script.Submits || p.OnBaseline != s.Points[i-1].OnBaseline
+	// A recipe's own command takes no seed, so only a new server keeps it from its predecessor's prompts.
+	return i == 0 || s.FreshServer || p.Load.Command != "" || d.Script != nil && !d.Script.Submits || p.OnBaseline != s.Points[i-1].OnBaseline
 }
