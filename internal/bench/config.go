@@ -40,6 +40,8 @@ type Config struct {
 	InputLen, OutputLen, PrefixLen int
 	RangeRatio                     float64
 	Seed                           uint32
+	// Distinct opens each random prompt with tokens that no other prompt starts with, whatever its seed.
+	Distinct bool
 	// Prompts counts the measured requests. Zero is as many as Duration allows,
 	// else all of PromptsFile, else DefaultPrompts.
 	Prompts, Warmups int

@@ -63,7 +63,7 @@ func (p *Point) prepare(ctx context.Context) (err error) {
 	} else {
 		p.prompts, err = workload.Random(ctx, tok, workload.RandomSpec{
 			Prompts: cmp.Or(c.Prompts, DefaultPrompts), InputLen: c.InputLen, OutputLen: c.OutputLen,
-			RangeRatio: c.RangeRatio, PrefixLen: c.PrefixLen, Seed: c.Seed, Chat: c.ChatTemplate,
+			RangeRatio: c.RangeRatio, PrefixLen: c.PrefixLen, Seed: c.Seed, Distinct: c.Distinct, Chat: c.ChatTemplate,
 		})
 	}
 	if err != nil {

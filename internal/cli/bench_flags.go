@@ -69,6 +69,7 @@ func (f *benchFlags) declarePrompts(cmd *cobra.Command) {
 	fs.IntVar(&f.InputLen, "random-input-len", f.InputLen, "the most `tokens` in a prompt")
 	fs.IntVar(&f.OutputLen, "random-output-len", f.OutputLen, "the most `tokens` in a reply")
 	fs.Float64Var(&f.RangeRatio, "random-range-ratio", f.RangeRatio, "lengths are uniform from this `share` of the most, to the most")
+	fs.BoolVar(&f.Distinct, "random-distinct", false, "open each prompt with 8 random tokens, so that no prefix cache has seen it")
 	fs.IntVar(&f.PrefixLen, "random-prefix-len", 0, "further `tokens` that every prompt starts with")
 	fs.Uint32Var(&f.Seed, "seed", 0, "the `seed` of lengths, prompts and arrivals")
 	fs.StringVar(&f.PromptsFile, "prompts-file", "", "send the prompts of this JSON Lines `file` in place of random ones")

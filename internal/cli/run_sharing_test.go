@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"os"
+	"regexp"
 	"testing"
 )
 
@@ -16,4 +18,22 @@ func TestARecipesOwnCommandSharesNoServer(t *testing.T) {
 	t.Parallel()
 	p := newRunProject(t, "example/tern", "engine: sim\nroles: {agg: {}}\nbenchmark: {type: custom, command: my-client}", "1, 2")
 	p.prints([]string{"run", "--dry-run"}, "Server starts: 2.")
+}
+
+// Among 3,000 prompts, some 17 pairs start at the same place in the vocabulary.
+func TestNoPromptOnASharedServerIsFoundInItsCache(t *testing.T) {
+	t.Parallel()
+	const recipe = "engine: sim\nroles: {agg: {args: {parameters: 1, prefix-cache-tokens: -1}}}\nbenchmark: {num_prompts_mult: 10, num_warmup_mult: 0}"
+	p := newRunProject(t, "example/tern", recipe, "50, 100")
+	p.run(exitDone, []string{"--repeat", "2"})
+	pages := p.files("*.prom")
+	for _, name := range pages {
+		page, _ := os.ReadFile(name)
+		if hits := regexp.MustCompile(`(?m)^vllm:prefix_cache_hits_total.* (\S+)$`).FindSubmatch(page); hits == nil || string(hits[1]) != "0" {
+			t.Errorf("%s counts the hits %q", name, hits)
+		}
+	}
+	if len(pages) < 4 {
+		t.Errorf("metrics pages %v", pages)
+	}
 }

@@ -69,7 +69,7 @@ func (t *target) config(p Point) bench.Config {
 	c.Server, c.Model, c.ServedModel = t.server(), cmp.Or(p.Labels.Model, t.model), t.model
 	c.InputLen, c.OutputLen, c.Concurrency, c.IgnoreEOS = p.Labels.ISL, p.Labels.OSL, p.Labels.Conc, true
 	c.Prompts, c.Warmups, c.RangeRatio, c.Seed = p.Load.Prompts, p.Load.Warmups, p.Load.RangeRatio, p.Load.Seed
-	c.Rate = cmp.Or(p.Load.Rate, c.Rate)
+	c.Rate, c.Distinct = cmp.Or(p.Load.Rate, c.Rate), p.Load.Distinct
 	c.Tokenizer = cmp.Or(p.Load.Tokenizer, t.tokenizer)
 	c.ChatTemplate, c.DeepSeekV4 = p.Load.ChatTemplate, p.Load.ChatTemplate && p.Load.DeepSeekV4 && t.chip == ""
 	c.NoThinking = p.Load.NoThinking
@@ -119,6 +119,9 @@ func benchCommand(c bench.Config) result.Command {
 	option("num-prompts", c.Prompts)
 	option("num-warmups", c.Warmups)
 	option("seed", c.Seed)
+	if c.Distinct {
+		words = append(words, "--random-distinct")
+	}
 	if c.ChatTemplate {
 		words = append(words, "--use-chat-template")
 	}

@@ -68,6 +68,8 @@ type Load struct {
 	RangeRatio   float64 `json:"range_ratio"`
 	Rate         float64 `json:"rate,omitempty"` // requests per second; 0: the closed loop
 	Seed         uint32  `json:"seed"`
+	// Distinct keeps the prompts apart from all that the server has seen, which another seed alone does not.
+	Distinct bool `json:"distinct,omitempty"`
 	// FreshSeed says that the seed was drawn for this run, and any other would do.
 	FreshSeed bool `json:"fresh_seed,omitempty"`
 	// Command is a recipe's own benchmark, which sends the load in place of the built-in client.

@@ -19,7 +19,7 @@ const (
 	MaxTokens  = 1 << 24
 )
 
-// leadLen is how many random tokens set apart a prompt beyond those planned.
+// leadLen is how many random tokens set a prompt apart from all others.
 const leadLen = 8
 
 // RandomSpec describes InferenceX's random dataset.
@@ -30,6 +30,7 @@ type RandomSpec struct {
 	RangeRatio float64 // lengths are uniform from this share of the most, to the most
 	PrefixLen  int     // tokens that every prompt starts with
 	Seed       uint32
+	Distinct   bool // open each prompt with random tokens, so that no cache has seen it
 	Chat       bool // wrap each prompt in the tokenizer's chat template
 }
 
@@ -114,7 +115,7 @@ func Random(ctx context.Context, tok tokenizer.Tokenizer, spec RandomSpec) (Sour
 		err = fmt.Errorf("random prompts cannot be made with a %T", tok)
 	}
 	if err == nil {
-		err = r.plan(ctx, spec.Prompts)
+		err = r.plan(ctx, spec.Prompts, spec.Distinct)
 	}
 	if err != nil {
 		return nil, err
@@ -122,7 +123,7 @@ func Random(ctx context.Context, tok tokenizer.Tokenizer, spec RandomSpec) (Sour
 	return r, nil
 }
 
-func (r *random) plan(ctx context.Context, n int) error {
+func (r *random) plan(ctx context.Context, n int, distinct bool) error {
 	inputs := r.from.integers(n, r.input.least, r.input.most)
 	outputs := r.from.integers(n, r.output.least, r.output.most)
 	offsets := r.from.integers(n, 0, r.size-1)
@@ -132,7 +133,11 @@ func (r *random) plan(ctx context.Context, n int) error {
 	for worker := range workers {
 		group.Go(func() error {
 			for i := worker; i < n && ctx.Err() == nil; i += workers {
-				prompt, tokens := r.write(window{start: (offsets[i] + i) % r.size, length: inputs[i], rng: r.rng(i)})
+				w := window{start: (offsets[i] + i) % r.size, length: inputs[i], rng: r.rng(i)}
+				if distinct {
+					w.lead = r.lead(w)
+				}
+				prompt, tokens := r.write(w)
 				r.planned[i] = Request{prompt, tokens, outputs[i]}
 			}
 			return ctx.Err()
@@ -148,17 +153,22 @@ func (r *random) Len() int { return len(r.planned) }
 
 func (r *random) Cap() int { return math.MaxInt }
 
-// Request makes those beyond the plan on demand. The circle has only so many
-// places to start, so they open with random tokens that no cache has seen.
+// lead draws an opening that no cache has seen. The circle has only so many places to start.
+func (r *random) lead(w window) (ids []int) {
+	for range min(leadLen, w.length) {
+		ids = append(ids, w.rng.IntN(r.size))
+	}
+	return ids
+}
+
+// Request makes those beyond the plan on demand.
 func (r *random) Request(i int) Request {
 	if i < len(r.planned) {
 		return r.planned[i]
 	}
 	rng := r.rng(i)
 	w := window{start: rng.IntN(r.size), length: r.input.draw(rng), rng: rng}
-	for range min(leadLen, w.length) {
-		w.lead = append(w.lead, rng.IntN(r.size))
-	}
+	w.lead = r.lead(w)
 	prompt, tokens := r.write(w)
 	return Request{prompt, tokens, r.output.draw(rng)}
 }
