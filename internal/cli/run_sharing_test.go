@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"testing"
 )
@@ -35,5 +36,20 @@ func TestNoPromptOnASharedServerIsFoundInItsCache(t *testing.T) {
 	}
 	if len(pages) < 4 {
 		t.Errorf("metrics pages %v", pages)
+	}
+}
+
+func TestAConfigsNameIsNoPartOfItsPoints(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", simRecipe, "1")
+	p.run(exitDone, nil)
+	p.editMaster("one:", "two:")
+	expectCounts(t, p.run(exitDone, nil), "0 measured 1 reused 0 failed 0 skipped 0 starts")
+
+	master, _ := os.ReadFile(filepath.Join(p.root, "configs", "test-master.yaml"))
+	p.editMaster("two:", string(master)+"twin:")
+	expectCounts(t, p.run(exitDone, []string{"--again"}), "2 measured 0 reused 0 failed 0 skipped 1 starts")
+	if r := p.results(); *r[1].Seed == *r[2].Seed {
+		t.Error("two configs sent one server the same prompts")
 	}
 }

@@ -25,9 +25,15 @@ type Search struct {
 }
 
 // OwnSeed gives a point prompts of its own, the same in every run, so that it
-// gains nothing from what earlier points left in the server's prefix cache.
-func OwnSeed(base uint32, l result.Labels) uint32 {
-	return crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.Config, l.Variant, l.ISL, l.OSL, l.Conc, l.Repeat))
+// gains nothing from what the job's earlier points left in the server's prefix
+// cache. Names have no say, as the seed is part of the point's identity.
+func (s *Spec) OwnSeed(base uint32, p Point) uint32 {
+	l := p.Labels
+	seed := crc32.ChecksumIEEE(fmt.Appendln(nil, base, l.ISL, l.OSL, l.Conc, l.Repeat))
+	for slices.ContainsFunc(s.Points, func(other Point) bool { return other.OnBaseline == p.OnBaseline && other.Load.Seed == seed }) {
+		seed++
+	}
+	return seed
 }
 
 // At returns the point at another concurrency, with as many requests for each user.
@@ -82,7 +88,7 @@ func (j *job) extend(ctx context.Context, number int, hardware string) {
 	s.Budget.Points--
 	for repeat := range s.Repeat {
 		point.Labels.Repeat, point.Why = repeat, step.Why
-		point.Load.Seed = OwnSeed(s.Seed, point.Labels)
+		point.Load.Seed = j.OwnSeed(s.Seed, point)
 		point.Name = fmt.Sprintf("added%d-isl%d-osl%d-conc%d-%d", number+1, point.Labels.ISL, point.Labels.OSL, step.Conc, repeat+1)
 		j.Points = append(j.Points, point)
 		j.emit(Event{Kind: Adding, Point: len(j.Points) - 1})

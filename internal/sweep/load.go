@@ -54,10 +54,10 @@ func (o LoadOptions) apply(shape loadShape, labels *result.Labels) job.Load {
 // addRepeats appends each measurement of a point. With ownSeeds, which points
 // need that share a server, each has prompts of its own.
 func (o LoadOptions) addRepeats(spec *job.Spec, point job.Point, ownSeeds bool) {
-	point.Load.Distinct = ownSeeds
+	point.Load.Distinct = ownSeeds && point.Load.Agentic == nil
 	for point.Labels.Repeat = 0; point.Labels.Repeat < max(o.Repeat, 1); point.Labels.Repeat++ {
 		if point.Load.Agentic == nil && (ownSeeds || point.Labels.Repeat > 0) {
-			point.Load.Seed = job.OwnSeed(o.Seed, point.Labels)
+			point.Load.Seed = spec.OwnSeed(o.Seed, point)
 		}
 		addPoint(spec, point)
 	}
