@@ -161,8 +161,12 @@ func (s *sweep) runJobs(jobs []*job.Spec) error {
 		s.mu.Unlock()
 		group.Go(func() error {
 			err := s.follow(allowed, spec)
+			s.mu.Lock()
+			defer s.mu.Unlock()
 			if err != nil {
 				s.guard.stopAll(err)
+			} else if s.summary.Detached && s.guard.options.Canary {
+				s.guard.stopAll(ErrHangUp) // nobody will hear of the canary
 			}
 			return err
 		})
