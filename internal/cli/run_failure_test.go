@@ -58,3 +58,14 @@ func TestCanaryAndFailFast(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCanaryAfterReusedPoints(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", variantsRecipe("", "max-num-seqs: 2", "fail-start: no such kernel"), "1, 4, 2")
+	p.run(exitDone, []string{"--conc", "1"})
+	expectCounts(t, p.run(exitFindings, []string{"--canary"}), "1 measured 1 reused 1 failed 0 skipped 2 starts")
+
+	p = newRunProject(t, "example/tern", variantsRecipe("oom-above: 1", "oom-above: 1", ""), "1, 2, 4")
+	p.run(exitDone, []string{"--conc", "1"})
+	expectCounts(t, p.run(exitFindings, []string{"--canary"}), "1 measured 1 reused 1 failed 0 skipped 2 starts")
+}

@@ -105,6 +105,9 @@ func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, op
 	if err != nil {
 		return nil, a, err
 	}
+	if options.Canary && len(a.Reused) > 0 {
+		lightestFirst(a.Jobs)
+	}
 	run, err := st.Begin(ctx)
 	if err == nil && lasting {
 		if err = writeJSON(filepath.Join(run.Dir, agendaFile), a); err != nil {

@@ -28,6 +28,7 @@ type guard struct {
 	stopAll    context.CancelCauseFunc
 	buckets    map[bucket]context.Context
 	stopBucket map[bucket]context.CancelCauseFunc
+	resumed    bool          // points were reused, so the canary may lie past the end of their curve
 	sung       chan struct{} // closed once the canary has passed, or where there is none
 }
 
@@ -51,6 +52,17 @@ func (g *guard) contextOf(spec *job.Spec) context.Context {
 	return g.buckets[b]
 }
 
+// lightestFirst moves the job that begins with the lowest concurrency to the
+// front, for when the planned canary may be among the reused points.
+func lightestFirst(jobs []*job.Spec) {
+	for i, spec := range jobs {
+		if spec.Points[0].Labels.Conc < jobs[0].Points[0].Labels.Conc {
+			copy(jobs[1:], jobs[:i])
+			jobs[0] = spec
+		}
+	}
+}
+
 // awaitCanary returns once the run's first point has ended, if that is its canary.
 func (g *guard) awaitCanary() {
 	select {
@@ -63,7 +75,7 @@ func (g *guard) awaitCanary() {
 func (g *guard) learn(r result.Result) {
 	failed := r.Status == result.Failed
 	if g.options.Canary {
-		if g.options.Canary = false; failed {
+		if g.options.Canary = false; failed && (!g.resumed || r.Blame != result.BlameOverload) {
 			g.stopAll(halt("the canary failed"))
 		}
 		close(g.sung)

@@ -144,6 +144,7 @@ func (s *sweep) reuse(ctx context.Context, earlier reused) error {
 
 func (s *sweep) runAll(ctx context.Context, st *store.Store, jobs []*job.Spec, options Options) error {
 	s.guard = newGuard(ctx, options)
+	s.guard.resumed = s.summary.Points.Reused > 0
 	defer s.guard.close()
 	if s.searcher == nil {
 		return s.runJobs(jobs)
