@@ -59,6 +59,13 @@ func TestCanaryAndFailFast(t *testing.T) {
 	}
 }
 
+func TestFailFastReachesTheLaterLengthsOfASharedServer(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", variantsRecipe("crash-after: 3", "max-num-seqs: 2"), "1, 2")
+	p.editMaster("      - isl: 64", "      - {isl: 128, osl: 16, search-space: [{tp: 1, conc-list: [1, 2], srt-recipe: recipe.yaml}]}\n      - isl: 64")
+	expectCounts(t, p.run(exitFindings, []string{"--fail-fast"}), "2 measured 0 reused 1 failed 1 skipped 2 starts")
+}
+
 func TestTheCanaryAfterReusedPoints(t *testing.T) {
 	t.Parallel()
 	p := newRunProject(t, "example/tern", variantsRecipe("", "max-num-seqs: 2", "fail-start: no such kernel"), "1, 4, 2")

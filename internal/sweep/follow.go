@@ -23,13 +23,14 @@ type intake struct {
 
 // follow runs one job and stores each of its points. Its error is the store's:
 // there is no use in measuring what cannot be kept.
-func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
+func (s *sweep) follow(spec *job.Spec) error {
 	s.mu.Lock()
 	spec = s.searcher.equip(spec)
-	s.mu.Unlock()
 	in := &intake{sweep: s, spec: spec, ended: map[int]bool{}}
+	ctx, release := s.guard.admit(in)
+	s.mu.Unlock()
+	running, stop := context.WithCancel(ctx)
+	defer stop()
 	var jobErr error
 	// A job that an earlier process left in the queue must be seen to, if only to cancel it.
 	started := wasSubmitted(spec) || ctx.Err() == nil && !in.skipIfOverloading()
@@ -45,6 +46,7 @@ func (s *sweep) follow(ctx context.Context, spec *job.Spec) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer release()
 	if errors.Is(jobErr, ErrHangUp) {
 		s.summary.Detached = true
 		return in.err

@@ -21,19 +21,19 @@ type bucket struct {
 
 func bucketOf(l result.Labels) bucket { return bucket{l.Topology.Multinode, l.ISL, l.OSL} }
 
-// guard stops the jobs that a failure has made pointless.
+// guard stops the jobs that a failure has made pointless. It needs the sweep's lock, except to await the canary.
 type guard struct {
-	options    Options
-	all        context.Context
-	stopAll    context.CancelCauseFunc
-	buckets    map[bucket]context.Context
-	stopBucket map[bucket]context.CancelCauseFunc
-	resumed    bool          // points were reused, so the canary may lie past the end of their curve
-	sung       chan struct{} // closed once the canary has passed, or where there is none
+	options Options
+	all     context.Context
+	stopAll context.CancelCauseFunc
+	halted  map[bucket]halt
+	jobs    map[*intake]context.CancelCauseFunc // those under way
+	resumed bool                                // points were reused, so the canary may lie past the end of their curve
+	sung    chan struct{}                       // closed once the canary has passed, or where there is none
 }
 
 func newGuard(ctx context.Context, options Options) *guard {
-	g := &guard{options: options, buckets: map[bucket]context.Context{}, stopBucket: map[bucket]context.CancelCauseFunc{}, sung: make(chan struct{})}
+	g := &guard{options: options, halted: map[bucket]halt{}, jobs: map[*intake]context.CancelCauseFunc{}, sung: make(chan struct{})}
 	g.all, g.stopAll = context.WithCancelCause(ctx)
 	if !options.Canary {
 		close(g.sung)
@@ -43,13 +43,29 @@ func newGuard(ctx context.Context, options Options) *guard {
 
 func (g *guard) close() { g.stopAll(nil) }
 
-// contextOf is the context in which a job may run.
-func (g *guard) contextOf(spec *job.Spec) context.Context {
-	b := bucketOf(spec.Points[0].Labels)
-	if g.buckets[b] == nil {
-		g.buckets[b], g.stopBucket[b] = context.WithCancelCause(g.all)
+// admit returns the context in which a job may run, until release.
+func (g *guard) admit(in *intake) (ctx context.Context, release func()) {
+	ctx, stop := context.WithCancelCause(g.all)
+	g.jobs[in] = stop
+	g.enforce()
+	return ctx, func() {
+		delete(g.jobs, in)
+		stop(nil)
 	}
-	return g.buckets[b]
+}
+
+// enforce stops each job whose next point is in a bucket that has failed. One server may have points in several.
+func (g *guard) enforce() {
+	for in, stop := range g.jobs {
+		for i, point := range in.spec.Points {
+			if !in.ended[i] {
+				if why := g.halted[bucketOf(point.Labels)]; why != "" {
+					stop(why)
+				}
+				break
+			}
+		}
+	}
 }
 
 // lightestFirst moves the job that begins with the lowest concurrency to the
@@ -80,7 +96,8 @@ func (g *guard) learn(r result.Result) {
 		}
 		close(g.sung)
 	}
-	if stop := g.stopBucket[bucketOf(r.Labels)]; stop != nil && failed && g.options.FailFast && r.Blame != result.BlameOverload {
-		stop(halt(fmt.Sprintf("--fail-fast, after the failure of %s at concurrency %d", r.Topology, r.Conc)))
+	if b := bucketOf(r.Labels); g.halted[b] == "" && failed && g.options.FailFast && r.Blame != result.BlameOverload {
+		g.halted[b] = halt(fmt.Sprintf("--fail-fast, after the failure of %s at concurrency %d", r.Topology, r.Conc))
 	}
+	g.enforce()
 }

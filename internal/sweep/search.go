@@ -231,6 +231,7 @@ func (in *intake) adopt(e job.Event) job.Event {
 		grown.Points = append(slices.Clip(grown.Points), *e.Extra)
 		e.Point, in.spec = len(in.spec.Points), &grown
 		in.announce(in.spec, e.Point)
+		in.guard.enforce()
 	}
 	switch {
 	case e.Kind == job.Added && e.Text != "":

@@ -98,7 +98,7 @@ func (s *sweep) search(ctx context.Context, st *store.Store, jobs []*job.Spec, a
 func (s *sweep) searchOn(ctx context.Context, storeDir string) error {
 	for s.guard.all.Err() == nil && !s.summary.Detached {
 		jobs := s.searcher.nextRound(ctx)
-		jobs = slices.DeleteFunc(jobs, func(spec *job.Spec) bool { return s.guard.contextOf(spec).Err() != nil })
+		jobs = slices.DeleteFunc(jobs, func(spec *job.Spec) bool { return s.guard.halted[bucketOf(spec.Points[0].Labels)] != "" })
 		if len(jobs) == 0 {
 			break
 		}

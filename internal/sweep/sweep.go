@@ -157,11 +157,8 @@ func (s *sweep) runJobs(jobs []*job.Spec) error {
 	var group errgroup.Group
 	group.SetLimit(s.site.Width())
 	for _, spec := range jobs {
-		s.mu.Lock()
-		allowed := s.guard.contextOf(spec)
-		s.mu.Unlock()
 		group.Go(func() error {
-			err := s.follow(allowed, spec)
+			err := s.follow(spec)
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if err != nil {
