@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"infersweep/internal/sim"
+	"infersweep/internal/store"
 	"infersweep/internal/testenv"
 )
 
@@ -93,6 +94,10 @@ func TestSearchSurvivesRunningOutOfMemory(t *testing.T) {
 	s := p.run(exitDone, []string{"--search", "--max-points", "3", "--repeat", "2"})
 	if s.Search.Overloaded != 2 || s.Points.Measured != 4 || p.concs() != "[8 16]" {
 		t.Errorf("got %+v, %+v at %s", s, s.Search, p.concs())
+	}
+	var rates map[string]store.SuccessRate
+	if readJSON(t, p.files("run_stats.json")[0], &rates); rates["local"].Succeeded != rates["local"].Total {
+		t.Errorf("success rates %v", rates)
 	}
 }
 

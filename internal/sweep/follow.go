@@ -147,7 +147,10 @@ func (in *intake) take(ctx context.Context, i int) {
 		in.summary.Points.Measured++
 	case result.Failed:
 		in.summary.Points.Failed++
-		in.blame = cmp.Or(in.blame, r.Blame, result.BlameRecipe)
+		// A search that finds a server's limit has not failed.
+		if r.Blame != result.BlameOverload || in.spec.Points[i].Why == "" {
+			in.blame = cmp.Or(in.blame, r.Blame, result.BlameRecipe)
+		}
 	}
 	if r.Blame == result.BlameOverload {
 		in.overloads = append(in.overloads, r)
