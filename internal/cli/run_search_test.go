@@ -143,3 +143,13 @@ func TestSearchFlagsAreChecked(t *testing.T) {
 		invoke(t, p.args(append([]string{"run"}, flags...)...)...).expect(t, exitUsage, want)
 	}
 }
+
+func TestASearchAfterARetryMeasuresNoPointTwice(t *testing.T) {
+	t.Parallel()
+	const steep = serveSim + " --parameters 20 --chip-compute 200"
+	p := newRunProject(t, "example/tern", shellRecipe(`if [ ! -e failed ]; then touch failed; `+steep+` --crash-after 3; echo GPU has fallen off the bus; exit 1; fi; exec `+steep), "1, 2")
+	p.run(exitDone, []string{"--target", "9000 tok/s/user"}, "trying again")
+	if r := p.results(); len(r) != 2 {
+		t.Errorf("%d measurements of %s", len(r), p.concs())
+	}
+}

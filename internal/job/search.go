@@ -96,3 +96,13 @@ func (j *job) extend(ctx context.Context, number int, hardware string) {
 }
 
 func (pc pace) times(n int) pace { return pc * pace(n) }
+
+// With returns the job for some of its points, as when it is tried again. Its
+// searches would know nothing of the others, and might add them a second time.
+func (s *Spec) With(points []Point) *Spec {
+	part := *s
+	if part.Points = points; len(points) < len(s.Points) {
+		part.Searches = nil
+	}
+	return &part
+}

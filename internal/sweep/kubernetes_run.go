@@ -77,8 +77,7 @@ func (k *Kubernetes) Run(ctx context.Context, spec *job.Spec, emit func(job.Even
 
 // resume goes on from the saved state, in new pods whenever the old ones fail it.
 func (r *podRun) resume(ctx context.Context) error {
-	rest, emit, done := *r.spec, r.emit, len(r.spec.Points)-r.Left
-	rest.Points = rest.Points[done:]
+	emit, done := r.emit, len(r.spec.Points)-r.Left
 	for point := range done {
 		emit(job.Event{Kind: job.Committed, Point: point})
 	}
@@ -87,7 +86,7 @@ func (r *podRun) resume(ctx context.Context) error {
 		emit(e)
 	}
 	running := r.Pods != nil
-	return retrying(ctx, &rest, shifted, func(spec *job.Spec, emit func(job.Event)) (err error) {
+	return retrying(ctx, r.spec.With(r.spec.Points[done:]), shifted, func(spec *job.Spec, emit func(job.Event)) (err error) {
 		if r.spec, r.emit, r.Left = spec, emit, len(spec.Points); running {
 			running, err = false, r.attach(ctx)
 		} else {

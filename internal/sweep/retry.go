@@ -13,9 +13,8 @@ import (
 func retrying(ctx context.Context, spec *job.Spec, emit func(job.Event), once func(*job.Spec, func(job.Event)) error) error {
 	ended := 0
 	for try := 1; ; try++ {
-		rest, offset := *spec, ended
-		rest.Points = spec.Points[offset:]
-		err := once(&rest, func(e job.Event) {
+		offset := ended
+		err := once(spec.With(spec.Points[offset:]), func(e job.Event) {
 			if e.Point += offset; e.Kind == job.Committed || e.Kind == job.Skipped {
 				ended = e.Point + 1
 			}

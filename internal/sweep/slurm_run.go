@@ -165,10 +165,9 @@ func (sub *submission) prepare(ctx context.Context, spec *job.Spec) error {
 
 // part is spec with only the submission's points.
 func (sub *submission) part(spec *job.Spec) *job.Spec {
-	part := *spec
-	part.Points = nil
+	var points []job.Point
 	for _, i := range sub.Points {
-		part.Points = append(part.Points, spec.Points[i])
+		points = append(points, spec.Points[i])
 	}
-	return &part
+	return spec.With(points)
 }
