@@ -153,3 +153,10 @@ func TestASearchAfterARetryMeasuresNoPointTwice(t *testing.T) {
 		t.Errorf("%d measurements of %s", len(r), p.concs())
 	}
 }
+
+func TestAnAddedPointCountsAgainstTheBudgetThoughTheCatalogListsIt(t *testing.T) {
+	t.Parallel()
+	p, flags := newRunProject(t, "example/tern", steepRecipe(""), "8, 32"), []string{"--search", "--max-points", "1"}
+	expectCounts(t, p.run(exitDone, flags), "2 measured 0 reused 0 failed 0 skipped 1 starts")
+	expectCounts(t, p.run(exitDone, flags), "0 measured 2 reused 0 failed 0 skipped 0 starts")
+}

@@ -64,7 +64,7 @@ func (s *Spec) Failed(p Point, cause error) result.Result {
 
 // trace records what a result was measured on.
 func (s *Spec) trace(r *result.Result, p Point) {
-	r.Lineup, r.Point = p.Lineup, s.Identity(p)
+	r.Lineup, r.Point, r.Added = p.Lineup, s.Identity(p), p.Why != ""
 	if s = s.For(p); s.Deployment != nil {
 		r.Deployment = s.Deployment.Identity()
 		r.Container, r.ImageDigest, r.ModelRevision = string(s.Launch.Container.Runtime), s.ImageDigest, s.ModelRevision

@@ -69,6 +69,7 @@ type Provenance struct {
 	// ready, and that the point then held it, warm-up included.
 	Startup float64 `json:"startup_seconds,omitempty"`
 	Took    float64 `json:"point_seconds,omitempty"`
+	Added   bool    `json:"added_by_search,omitempty"`
 	Blame   Blame   `json:"blame,omitempty"` // for a failed point
 	Reused  Reuse   `json:"reused,omitzero"`
 }

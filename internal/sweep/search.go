@@ -215,7 +215,7 @@ func (s *sweep) recallAt(ctx context.Context, st *store.Store, l *line, conc int
 		if err := s.reuse(ctx, earlier); err != nil {
 			return err
 		}
-		if !l.lists(conc) {
+		if earlier.Result.Added {
 			s.summary.Points.Added++
 			s.searcher.charge(earlier.Result)
 		}
