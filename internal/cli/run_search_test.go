@@ -160,3 +160,11 @@ func TestAnAddedPointCountsAgainstTheBudgetThoughTheCatalogListsIt(t *testing.T)
 	expectCounts(t, p.run(exitDone, flags), "2 measured 0 reused 0 failed 0 skipped 1 starts")
 	expectCounts(t, p.run(exitDone, flags), "0 measured 2 reused 0 failed 0 skipped 0 starts")
 }
+
+func TestAFailedCanaryIsNotTakenForASpentBudget(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", steepRecipe(", oom-above: 1"), "8")
+	if s := p.run(exitFindings, []string{"--search", "--canary"}); s.Search.OutOfBudget {
+		t.Errorf("got %+v", s.Search)
+	}
+}

@@ -90,6 +90,9 @@ func (s *sweep) search(ctx context.Context, st *store.Store, jobs []*job.Spec, a
 	}
 	if ctx.Err() == nil && !s.summary.Detached {
 		s.summary.Search = s.searcher.report()
+		if s.guard.all.Err() != nil || len(s.guard.halted) > 0 {
+			s.summary.Search.OutOfBudget = false // a failure ended it
+		}
 	}
 	return err
 }
