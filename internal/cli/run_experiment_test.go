@@ -132,3 +132,9 @@ func TestAnEditedEngineScriptIsAnotherDeployment(t *testing.T) {
 		t.Error("the identity leaves out a script that the engine's own runs")
 	}
 }
+
+func TestAnImageThatWouldNotRunLabelsNoCurve(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", shellRecipe("exec "+serveSim), "1")
+	invoke(t, p.args("run", "--image", "engine:nightly", "--baseline")...).expect(t, exitFindings, "runs in no container")
+}

@@ -144,6 +144,9 @@ func (p *Planner) admit(ctx context.Context, spec *job.Spec) {
 		if err := p.Site.Admit(ctx, part); err != nil {
 			p.refuse(part.Row, err)
 		}
+		if part == spec && p.Experiment.Image != "" && spec.Points[0].Labels.Image == "" {
+			p.refuse(part.Row, errors.New("--image would change nothing, as the engine here runs in no container; add --container or --cluster"))
+		}
 		part.Points = own
 		part.Seal(machine(p.Site, part))
 		for _, note := range part.Deployment.Notes {
