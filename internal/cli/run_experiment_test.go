@@ -138,3 +138,12 @@ func TestAnImageThatWouldNotRunLabelsNoCurve(t *testing.T) {
 	p := newRunProject(t, "example/tern", shellRecipe("exec "+serveSim), "1")
 	invoke(t, p.args("run", "--image", "engine:nightly", "--baseline")...).expect(t, exitFindings, "runs in no container")
 }
+
+func TestABaselineIsComparedWithNoOtherRunsExperiment(t *testing.T) {
+	t.Parallel()
+	p, flags := newRunProject(t, "example/tern", simRecipe, "1"), []string{"--set", "parameters=9", "--baseline"}
+	p.run(exitDone, nil)
+	p.run(exitDone, flags[:2])
+	expectCounts(t, p.run(exitDone, flags), "2 measured 0 reused 0 failed 0 skipped 2 starts")
+	expectCounts(t, p.run(exitDone, flags), "0 measured 2 reused 0 failed 0 skipped 0 starts")
+}

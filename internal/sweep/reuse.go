@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"infersweep/internal/job"
@@ -41,7 +42,8 @@ func split(ctx context.Context, st *store.Store, jobs []*job.Spec, again bool) (
 			}
 		}
 		// An experiment and its baseline are worth comparing only from the same nodes.
-		if spec.Baseline != nil && rest.Points != nil {
+		elsewhere := func(r reused) bool { return r.Result.Reused.From != found[0].Result.Reused.From }
+		if spec.Baseline != nil && (rest.Points != nil || slices.ContainsFunc(found, elsewhere)) {
 			rest.Points, found = spec.Points, nil
 		}
 		if known = append(known, found...); rest.Points != nil {
