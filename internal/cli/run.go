@@ -194,6 +194,8 @@ func runJobs(cmd *cobra.Command, flags *runFlags, site sweep.Site, jobs []*job.S
 		return err
 	case summary.Detached:
 		return failedf("detached; the jobs go on, and 'infersweep run --attach %s' follows them again", summary.Run)
+	case summary.Interrupted && flags.options.Again:
+		return failedf("interrupted; the %d finished points are stored; the same command would start over, and without --again it takes what the store holds", summary.Points.Measured)
 	case summary.Interrupted:
 		return failedf("interrupted; the %d finished points are stored, and the same command measures the rest", summary.Points.Measured+summary.Points.Reused)
 	case summary.Faults() > 0:

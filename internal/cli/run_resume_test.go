@@ -164,3 +164,13 @@ func TestAFullDiskIsAClearErrorAndKeepsEarlierResults(t *testing.T) {
 	}
 	expectCounts(t, p.run(exitDone, nil), "1 measured 1 reused 0 failed 0 skipped 1 starts")
 }
+
+func TestAnInterruptedRunWithAgainPromisesNoResume(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", shellRecipe("kill -INT $(cat run.pid); sleep 60"), "1")
+	cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", `echo $$ > run.pid; exec "$@"`, "sh", os.Args[0]}, p.args("run", "--again")...)...)
+	cmd.Dir = p.root
+	if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "would start over") {
+		t.Errorf("it said:\n%s", out)
+	}
+}
