@@ -101,6 +101,7 @@ func TestRunReplaysOnAFreshServerForEachPoint(t *testing.T) {
 	expectCounts(t, p.run(exitDone, flags), "0 measured 2 reused 0 failed 0 skipped 0 starts")
 	testenv.WriteFiles(t, p.root, map[string]string{"t.json": replayTrace("a", 8, 2, 64)})
 	expectCounts(t, p.run(exitDone, append(flags, "--conc", "1", "--repeat", "2")), "2 measured 0 reused 0 failed 0 skipped 2 starts")
+	invoke(t, p.args(append([]string{"run", "--profile", "--conc", "1"}, flags...)...)...).expect(t, exitFindings, "not a replay")
 	testenv.WriteFiles(t, p.root, map[string]string{"t.json": "{}"})
 	invoke(t, p.args(append([]string{"run"}, flags...)...)...).expect(t, exitFindings, "t.json:1")
 }

@@ -94,7 +94,7 @@ func turns(n int) string {
 }
 
 func TestRequestsOnTheWire(t *testing.T) {
-	text := recording("a", entry(0, 1, "1,2"), subagent("x", 1, entry(1, 1, "1,7")), strings.Replace(entry(2, 1, "1,2,3"), `"in":30,"out":0`, `"in":45,"out":9`, 1))
+	text := recording("a", entry(0, 1, "1,2"), subagent(1, entry(1, 1, "1,7")), strings.Replace(entry(2, 1, "1,2,3"), `"in":30,"out":0`, `"in":45,"out":9`, 1))
 	w := newWitness(t, strings.Replace(text, `"models"`, `"system_tokens":10,"models"`, 1))
 	w.Plays, w.Warmups, w.Sessions, w.Extra = 2, 1, Sessions(), []string{"thinking:true"}
 	figures := w.run(t.Context(), t)

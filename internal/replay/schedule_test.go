@@ -26,8 +26,8 @@ func entry(start, took float64, ids string) string {
 	return fmt.Sprintf(`{"type":"n","model":"m","t":%g,"api_time":%g,"in":%d,"out":0,"hash_ids":[%s]}`, start, took, 10+10*strings.Count(ids, ","), ids)
 }
 
-func subagent(id string, start float64, entries ...string) string {
-	return fmt.Sprintf(`{"type":"subagent","t":%g,"agent_id":%q,"subagent_type":"x","status":"ok","models":[],"requests":[%s]}`, start, id, strings.Join(entries, ","))
+func subagent(start float64, entries ...string) string {
+	return fmt.Sprintf(`{"type":"subagent","t":%g,"agent_id":"x","subagent_type":"x","status":"ok","models":[],"requests":[%s]}`, start, strings.Join(entries, ","))
 }
 
 func traceFile(t testing.TB, text string) []string {
@@ -90,7 +90,7 @@ func (r rehearsal) run(t *testing.T) (sent string, err error) {
 
 func TestSchedule(t *testing.T) {
 	three := recording("a", entry(0, 1, "1"), entry(4, 1, "1,2"), entry(5, 1, "1,2,3"))
-	delegating := recording("a", entry(0, 1, "1"), subagent("x", 2, entry(3, 1, "7"), entry(5, 1, "7,8")), entry(6, 1, "1,2"))
+	delegating := recording("a", entry(0, 1, "1"), subagent(2, entry(3, 1, "7"), entry(5, 1, "7,8")), entry(6, 1, "1,2"))
 	long := recording("a", entry(0, 1, "1"), entry(47, 1, "1,2"), entry(54, 1, "1,2,3"), entry(58, 1, "1,2,3,4"), entry(100, 1, "1,2,3,4,5"))
 	halfway := func(warmups int) func(*Settings) {
 		return func(s *Settings) { s.Window, s.Warmups = trace.Window{From: 0.5, To: 0.5}, warmups }
@@ -101,7 +101,7 @@ func TestSchedule(t *testing.T) {
 		// A child starts after its spawn turn's reply, and the join waits for it.
 		"0:a/0 3:a::sa:x/0 6:a::sa:x/1 8:a/1": {traces: delegating},
 		// A child that overlapped its spawn turn counts from when that was sent.
-		"0:a/0 1:a::sa:x/0 3:a/1": {traces: recording("a", entry(0, 5, "1"), subagent("x", 1, entry(1, 1, "7")), entry(5, 1, "1,2"))},
+		"0:a/0 1:a::sa:x/0 3:a/1": {traces: recording("a", entry(0, 5, "1"), subagent(1, entry(1, 1, "7")), entry(5, 1, "1,2"))},
 		// The root and a side stream each wait for what the other had ended before.
 		"0:a/0 1:a::fa:000/0 10:a/1 40:a::fa:000/1": {
 			traces: recording("a", entry(0, 2, "1"), entry(1, 1, "1,7"), entry(3, 1, "1,2"), entry(22, 1, "1,7,8")),
@@ -109,7 +109,7 @@ func TestSchedule(t *testing.T) {
 		},
 		// The lane is free only once a background child has ended, and the traces wrap.
 		"0:a/0 2:a::sa:x/0 4:b/0 6:a/0 8:a::sa:x/0": {
-			traces: recording("a", entry(0, 1, "1"), subagent("x", 2, entry(2, 1, "7"))) + recording("b", entry(0, 1, "1")),
+			traces: recording("a", entry(0, 1, "1"), subagent(2, entry(2, 1, "7"))) + recording("b", entry(0, 1, "1")),
 			change: func(s *Settings) { s.Plays = 3 },
 		},
 		// The server is never left alone for more than 10 s.

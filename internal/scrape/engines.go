@@ -174,12 +174,13 @@ func (r Readings) sources(prefix string, cache func(Readings) (hitRate, usage fi
 		if !strings.HasPrefix(s.name, prefix) {
 			continue
 		}
-		id := s.role() + "|" + s.page
+		parts := []string{s.role(), s.page}
 		for _, label := range []string{"worker_id", "dp_rank", "engine"} {
 			if value, ok := s.labels[label]; ok {
-				id += "|" + label + "=" + value
+				parts = append(parts, label+"="+value)
 			}
 		}
+		id := strings.Join(parts, "|")
 		workers[id] = append(workers[id], s)
 	}
 	sources := []result.Source{}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -40,6 +41,9 @@ func (p Place) Admit(_ context.Context, spec *job.Spec) (err error) {
 	for i := range spec.Points {
 		point := &spec.Points[i]
 		point.Labels.Hardware, point.Labels.Cluster, point.Load.Profile = cmp.Or(p.Hardware, "unknown"), p.ID, p.Profile
+		if p.Profile && point.Labels.Agentic() {
+			return errors.New("--profile traces a fixed-length load, not a replay of agent traces")
+		}
 		if !p.RunsImage(d) {
 			point.Labels.Image = ""
 		}

@@ -121,7 +121,7 @@ func TestBadTracesNameThePlace(t *testing.T) {
 		good[:len(good)-6]:                                 ":2: error: requests[1].hash_ids: the file ends",
 		good + good:                                        `:3: error: id: "a" is also the id of the trace at`,
 		recording("a"):                                     "requests: there is no request",
-		" \n":                                              "the file holds no trace",
+		"":                                                 "the file holds no trace",
 		"[" + good + "]":                                   "want an object",
 		recording("a", subagent("x", 0, subagent("y", 0))): "sub-agents cannot be nested",
 		recording("a", subagent("x", 0), subagent("x", 0)): `requests[1].agent_id: "x" is already`,
