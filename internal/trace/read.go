@@ -126,7 +126,7 @@ func (r *reader) read(ctx context.Context, name string, content io.Reader) error
 		}
 	}
 	if lone != nil && s.err == nil {
-		id, _, _ := strings.Cut(filepath.Base(name), ".json")
+		id, _, _ := strings.Cut(filepath.Base(name), ".")
 		r.add(s, 1, buildOpenLoop(id, lone))
 	}
 	return s.err
