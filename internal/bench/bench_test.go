@@ -274,7 +274,7 @@ func TestInterruptKeepsWhatWasMeasuredAndRestoresTheServer(t *testing.T) {
 	c := e.start(t)
 	c.Warmups, c.Profile, c.SlowDown = 1, true, SlowDown{Servers: []string{e.URL}, Sleep: time.Second / 2, For: time.Hour}
 	b, err := prepare(t, c).Run(ctx)
-	if err != nil || b.Completed != 5 || b.Extra.Abandoned != 1 || b.Failed() {
+	if err != nil || b.Completed != 5 || b.Extra.Abandoned != 1 || !b.Failed() {
 		t.Fatalf("%v: %+v", err, b)
 	}
 	wantMarks(t, b, result.MarkPartial)
