@@ -135,13 +135,15 @@ func TestAServerThatDoesNotComeUpFailsItsPointsWithItsLog(t *testing.T) {
 	}
 }
 
-func TestSecretsStayOutOfResults(t *testing.T) {
+func TestSecretsStayOutOfLogsAndResults(t *testing.T) {
 	t.Parallel()
 	recipe := shellRecipe(`echo "my key is $DEMO_API_KEY"; exit 1`) + "environment: {DEMO_API_KEY: hunter2hunter2}"
 	p := newRunProject(t, "example/tern", recipe, "1")
 	p.run(exitFindings, nil, "my key is $DEMO_API_KEY")
-	if manifest, _ := os.ReadFile(p.files(result.ManifestFile)[0]); strings.Contains(string(manifest), "hunter2") {
-		t.Errorf("the manifest holds the key: %s", manifest)
+	for _, file := range []string{p.files(result.ManifestFile)[0], p.files("agg-0.log")[0]} {
+		if text, _ := os.ReadFile(file); len(text) == 0 || strings.Contains(string(text), "hunter2") {
+			t.Errorf("%s is empty or holds the key: %s", file, text)
+		}
 	}
 }
 

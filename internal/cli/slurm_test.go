@@ -93,7 +93,7 @@ roles: {agg: {env: {ODD: %[1]s, MY_API_KEY: %s}}}`, quoted, key)+quickLoad, "1")
 	p.store = filepath.Join(p.store, "it's 100%j, $odd")
 	p.env = append(p.env, "HF_TOKEN="+token)
 	// The daemon would keep the job from ending, if nothing reaped it.
-	p.program("engine", `printf '%s|' "$2" "$ODD" "$HF_TOKEN" "$MY_API_KEY" "$CUDA_VISIBLE_DEVICES" >got; (setsid sleep 999 &)
+	p.program("engine", `printf '%s|' "$2" "$ODD" "$HF_TOKEN" "$MY_API_KEY" "$CUDA_VISIBLE_DEVICES" | tee got; (setsid sleep 999 &)
 touch up; until [ -e go ]; do sleep 0.05; done; `+serveSim)
 	run := p.submit()
 	slurmtest.Await(t, func() string {

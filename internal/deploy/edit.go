@@ -64,7 +64,7 @@ func (e Edit) String() string {
 	switch {
 	case e.value == nil:
 		return "no " + place
-	case IsSecret(strings.ToUpper(strings.ReplaceAll(e.key, "-", "_"))):
+	case IsSecret(asVariable(e.key)):
 		return place
 	case e.value.Kind == yamldoc.Map || e.value.Kind == yamldoc.List:
 		return place + "=" + string(toJSON(e.value))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // identityVersion changes whenever equal deployments would hash differently.
@@ -40,15 +39,4 @@ func (d *Deployment) Identity() string {
 		panic(err) // plain data with finite numbers always encodes
 	}
 	return fmt.Sprintf("%s-%x", identityVersion, hash.Sum(nil)[:16])
-}
-
-// IsSecret reports whether a variable's name says that it holds a credential.
-func IsSecret(name string) bool {
-	// Engines have settings such as ..._BYTES_PER_TOKEN, which are no secret.
-	if strings.HasSuffix(name, "_PER_TOKEN") {
-		return false
-	}
-	return slices.ContainsFunc([]string{"_TOKEN", "_API_KEY", "_SECRET", "_PASSWORD", "_ACCESS_KEY"}, func(suffix string) bool {
-		return strings.HasSuffix("_"+name, suffix)
-	})
 }

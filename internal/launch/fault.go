@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 
-	"infersweep/internal/deploy"
 	"infersweep/internal/launch/step"
 )
 
@@ -38,7 +37,7 @@ func (s *Server) fault(w *watched, reason string) *Fault {
 	if w.log == "" {
 		return &Fault{Node: w.node, Reason: "lost; its watcher " + reason, Infrastructure: true}
 	}
-	f := &Fault{Process: w.name, Node: w.node, Reason: reason, Log: w.log, Tail: s.redact(Tail(w.log))}
+	f := &Fault{Process: w.name, Node: w.node, Reason: reason, Log: w.log, Tail: s.secrets().Redact(Tail(w.log))}
 	if w.announces && !arrived(w.log) {
 		f.Reason, f.Infrastructure = "could not start its container, and "+reason, true
 	}
@@ -77,30 +76,11 @@ func lastBytes(path string, most int64) string {
 	return strings.ToValidUTF8(string(text), "")
 }
 
-// redact hides the values of secret variables and flags, which engines sometimes print.
-func (s *Server) redact(text string) string {
-	const shortest = 6 // anything shorter is a setting, and would match by chance
-	hide := func(name, value string) {
-		if deploy.IsSecret(name) && len(value) >= shortest {
-			text = strings.ReplaceAll(text, value, "$"+name)
-		}
+// secrets are those of all the deployment's commands, for text that no step has written.
+func (s *Server) secrets() step.Secrets {
+	secrets := step.Spec{Env: pairs(s.opts.Env)}.Secrets()
+	for _, c := range s.Commands {
+		secrets = step.Spec{Argv: c.Argv, Env: pairs(c.Env), Hide: secrets}.Secrets()
 	}
-	for _, pair := range os.Environ() {
-		name, value, _ := strings.Cut(pair, "=")
-		hide(name, value)
-	}
-	for name, value := range s.opts.Env {
-		hide(name, value)
-	}
-	for _, command := range s.Commands {
-		for name, value := range command.Env {
-			hide(name, value)
-		}
-		for i, word := range command.Argv[1:] {
-			if flag := command.Argv[i]; strings.HasPrefix(flag, "--") {
-				hide(strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_")), word)
-			}
-		}
-	}
-	return text
+	return secrets
 }

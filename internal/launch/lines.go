@@ -10,18 +10,18 @@ import (
 
 // Lines gives each of Commands on one line, as a shell would take it, without secrets.
 func (s *Server) Lines() []string {
-	lines := make([]string, len(s.Commands))
+	lines, secrets := make([]string, len(s.Commands)), s.secrets()
 	for i, c := range s.Commands {
 		var words []string
 		for _, name := range slices.Sorted(maps.Keys(c.Env)) {
 			if !deploy.IsSecret(name) {
-				words = append(words, name+"="+deploy.Quote(c.Env[name]))
+				words = append(words, name+"="+deploy.Quote(secrets.Redact(c.Env[name])))
 			}
 		}
 		for _, word := range c.Exec() {
-			words = append(words, deploy.Quote(word))
+			words = append(words, deploy.Quote(secrets.Redact(word)))
 		}
-		lines[i] = s.redact(strings.Join(words, " "))
+		lines[i] = strings.Join(words, " ")
 	}
 	return lines
 }

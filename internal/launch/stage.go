@@ -39,8 +39,7 @@ func (s *Server) finish(ctx context.Context, task Task) (*watched, error) {
 	for lines := bufio.NewReader(output); err == nil; {
 		var line string
 		line, err = lines.ReadString('\n')
-		// Scripts run with "set -x", and so print the secrets that they use.
-		_, _ = file.WriteString(s.redact(line)) // a full disk stops the task too
+		_, _ = file.WriteString(line) // a full disk stops the task too
 		if remark, found := strings.CutPrefix(line, node.Remark); found && s.opts.Say != nil {
 			s.opts.Say(process.node + ": " + strings.TrimSpace(remark))
 		}

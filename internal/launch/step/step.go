@@ -4,7 +4,8 @@
 // runtime, writes a Spec to its standard input and keeps that pipe open. When
 // the pipe closes, on purpose or because the owner died, the program and all
 // its descendants are stopped. Arguments and variables travel in the Spec, so
-// no shell or launcher rewrites them and no process list shows a secret.
+// no shell or launcher rewrites them and no process list shows a secret. Secrets
+// that the program prints are replaced by their names.
 package step
 
 import (
@@ -43,6 +44,8 @@ type Spec struct {
 	Announce bool `json:"announce,omitempty"`
 	// HandBack names folders in which nothing is to be left that belongs to root.
 	HandBack []string `json:"hand_back,omitempty"`
+	// Hide holds secrets that reach the program in some other way than as its flags and variables.
+	Hide Secrets `json:"hide,omitempty"`
 }
 
 // Main runs the Spec on in until the program exits, in closes or ctx ends. It
@@ -60,7 +63,13 @@ func Main(ctx context.Context, in io.Reader) int {
 	for _, dir := range spec.HandBack {
 		defer handBack(dir)
 	}
-	cmd, err := start(spec)
+	output, drain, err := spec.Secrets().pipe(os.Stdout)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "infersweep:", err)
+		return notStarted
+	}
+	defer drain()
+	cmd, err := start(spec, output)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "infersweep:", err)
 		return notStarted
@@ -77,7 +86,7 @@ func Main(ctx context.Context, in io.Reader) int {
 	select {
 	case status = <-exited:
 		if status.Signaled() {
-			fmt.Fprintf(os.Stderr, "infersweep: %s ended by signal: %v\n", cmd.Args[0], status.Signal())
+			fmt.Fprintf(output, "infersweep: %s ended by signal: %v\n", cmd.Args[0], status.Signal())
 		}
 		stopAll(cmd.Process.Pid, leftoverGrace, allGone)
 	case <-ctx.Done():
@@ -90,7 +99,7 @@ func Main(ctx context.Context, in io.Reader) int {
 	return status.ExitStatus()
 }
 
-func start(spec Spec) (*exec.Cmd, error) {
+func start(spec Spec, output *os.File) (*exec.Cmd, error) {
 	if len(spec.Argv) == 0 {
 		return nil, errors.New("the step names no program")
 	}
@@ -107,7 +116,7 @@ func start(spec Spec) (*exec.Cmd, error) {
 		return nil, err
 	}
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, os.Stdout, os.Stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, output, output
 	cmd.SysProcAttr = childAttributes()
 	return cmd, cmd.Start()
 }

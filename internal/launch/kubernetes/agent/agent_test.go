@@ -134,16 +134,3 @@ func TestAnAgentRunsStopsAndLeavesWithItsLeader(t *testing.T) {
 	nodes.Release()
 	must(t, <-over)
 }
-
-func TestASecretIsHiddenWhereverItsOutputIsCut(t *testing.T) {
-	const output = "key=hf_abcdef, size=1234567\nhf_ab"
-	for cut := range len(output) {
-		var log strings.Builder
-		h := hiding(&log, []string{"HF_TOKEN=hf_abcdef", "SIZE=1234567"})
-		fmt.Fprint(h, output[:cut])
-		fmt.Fprint(h, output[cut:])
-		if h.flush(); log.String() != "key=$HF_TOKEN, size=1234567\nhf_ab" {
-			t.Errorf("cut at %d: %q", cut, log.String())
-		}
-	}
-}

@@ -56,6 +56,7 @@ func mpirun(self, keyFile string, addresses []string, copies int, program step.S
 			"OMPI_MCA_plm_rsh_agent=" + login, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
 			"PRTE_MCA_plm_ssh_agent=" + login, "PRTE_MCA_plm_ssh_no_tree_spawn=1",
 		},
+		Hide: program.Secrets(),
 	}, err
 }
 

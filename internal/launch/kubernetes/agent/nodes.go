@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -127,7 +126,6 @@ func (n *Nodes) Start(task launch.Task, log io.Writer) (launch.Process, error) {
 	}
 	spec, first := task.Spec, task.Nodes[0]
 	spec.Env = slices.Concat(n.Env, spec.Env)
-	hidden := hiding(log, slices.Concat(os.Environ(), spec.Env))
 	// A lone rank needs no launcher: MPI then makes a world of one.
 	if task.Copies > 1 {
 		if spec, err = mpirun(n.Self, n.KeyFile, addresses, task.Copies, spec); err != nil {
@@ -138,7 +136,7 @@ func (n *Nodes) Start(task launch.Task, log io.Writer) (launch.Process, error) {
 	if err != nil {
 		return nil, n.explain(first, err)
 	}
-	return process{n, first, c, hidden}, nil
+	return process{n, first, c, log}, nil
 }
 
 // send has a pod's main agent write files, so that they all have one owner.
@@ -171,14 +169,13 @@ type process struct {
 	nodes *Nodes
 	pod   int
 	call  *call
-	log   *hider
+	log   io.Writer
 }
 
 func (p process) Stop() { p.call.stop() }
 
 func (p process) Wait() error {
 	defer p.call.conn.Close()
-	defer p.log.flush()
 	defer context.AfterFunc(p.nodes.Causes[p.pod], func() { p.call.conn.Close() })()
 	return p.nodes.explain(p.pod, p.call.outcome(p.log))
 }
