@@ -29,13 +29,12 @@ func (k *Kubernetes) Manifests(ctx context.Context, name string, d *deploy.Deplo
 		return "", fmt.Errorf("%s: %w", cmp.Or(spec.Row.Key, d.Name), err)
 	}
 	j := k.plan(spec).job(spec, name, "/job")
-	text, err := j.Render()
 	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	header := "# " + oneLine(d.Name) + "\n# The leader is handed the commands, which --format text shows, once every pod runs.\n"
 	if refusal := j.Check(); refusal != nil {
 		header += "# run would refuse this: " + oneLine(refusal.Error()) + "\n"
 	}
-	return header + text, err
+	return header + j.Render(), nil
 }
 
 func anyKubernetes(row plan.Row, d deploy.Deployment) (*Kubernetes, launch.Options, error) {

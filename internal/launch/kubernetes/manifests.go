@@ -35,14 +35,12 @@ const (
 )
 
 // Render returns the job's objects as YAML. The Secret is left empty.
-func (j *Job) Render() (string, error) {
+func (j *Job) Render() string {
 	var out strings.Builder
 	for _, o := range j.objects("") {
-		if err := writeYAML(&out, o); err != nil {
-			return "", err
-		}
+		writeYAML(&out, o)
 	}
-	return out.String(), nil
+	return out.String()
 }
 
 // SamePods reports whether another job of the same name could run in this one's pods.

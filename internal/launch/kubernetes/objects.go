@@ -4,10 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
-
-	"infersweep/internal/yamldoc"
 )
 
 // The types below are the fields of Kubernetes' API that a job sets.
@@ -174,27 +170,4 @@ func newVolume(name, kind string, settings map[string]string) volume {
 func raw(value any) json.RawMessage {
 	data, _ := json.Marshal(value)
 	return data
-}
-
-// writeYAML adds an object to a stream of YAML documents.
-func writeYAML(out *strings.Builder, o object) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(raw(o), &document); err != nil {
-		return err
-	}
-	unquote(&document)
-	text, err := yaml.Dump(&document, yaml.WithIndent(2), yaml.WithLineWidth(-1))
-	fmt.Fprintf(out, "---\n%s", text)
-	return err
-}
-
-// unquote drops JSON's style, but for quotes that keep kubectl, which reads
-// YAML 1.1, from taking a text such as "on" or "y" for something else.
-func unquote(n *yaml.Node) {
-	if n.Kind != yaml.ScalarNode || len(n.Value) > 1 && yamldoc.KindOf(n.Value) == yamldoc.String {
-		n.Style = 0
-	}
-	for _, child := range n.Content {
-		unquote(child)
-	}
 }

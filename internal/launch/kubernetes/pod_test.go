@@ -54,8 +54,8 @@ func TestWhatPodsCannotDoIsRefusedAndStillRenders(t *testing.T) {
 		if err := j.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %q", err, want)
 		}
-		if text, err := j.Render(); err != nil || strings.Count(text, "kind: Job") != 2 {
-			t.Errorf("%s renders with %v:\n%s", want, err, text)
+		if text := j.Render(); strings.Count(text, "kind: Job") != 2 {
+			t.Errorf("%s renders as:\n%s", want, text)
 		}
 	}
 }
