@@ -68,3 +68,16 @@ func TestSchemaPrintsJSON(t *testing.T) {
 	}
 	invoke(t, "schema", "recipes").expect(t, exitUsage, "recipe")
 }
+
+func TestRenderShowsNoCredential(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const text = "schema: 2\nengine: vllm\nmodel: {path: 'hf:acme/lynx', container: lynx}\nroles: {agg: {args: {api-key: hunter2-flag}, env: {HF_TOKEN: hunter2-env}}}"
+	if err := os.WriteFile("r.yaml", []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	for _, format := range []string{"text", "json", "sbatch", "kubernetes"} {
+		if out := invoke(t, "render", "r.yaml", "--format", format).expect(t, exitDone).stdout; strings.Contains(out, "hunter2") {
+			t.Errorf("%s:\n%s", format, out)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"infersweep/internal/diag"
 	"infersweep/internal/recipe"
@@ -42,6 +43,9 @@ func (d *Deployment) Sample(listen string) (*Bound, error) {
 	hide(bound.BenchmarkEnv)
 	for _, c := range bound.Commands {
 		hide(c.Env)
+		for _, flag := range SecretFlags(c.Argv) {
+			c.Argv[flag.Word] = strings.TrimSuffix(c.Argv[flag.Word], flag.Value) + "<secret>"
+		}
 	}
 	return bound, nil
 }
