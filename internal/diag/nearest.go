@@ -23,6 +23,14 @@ func Nearest(name string, valid []string) string {
 	return best
 }
 
+// IsSlip reports whether name is too like meant to be another word: a long one
+// that is a letter off, apart from letter case and _ for -.
+func IsSlip(name, meant string) bool {
+	const shortest = 6
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	return len(meant) >= shortest && levenshtein.ComputeDistance(name, meant) <= 1
+}
+
 // Suggest is the hint for a name that is not among valid: the nearest one, or
 // else the first few that would do.
 func Suggest(name string, valid []string) string {

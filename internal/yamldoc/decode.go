@@ -183,6 +183,11 @@ func (d *decoder) structure(n *Node, v reflect.Value) {
 	if l.rest == nil {
 		misspelt = d.unknownKeys(unknown, l.keys)
 	} else if unknown != nil {
+		slips := slices.DeleteFunc(slices.Clone(unknown), func(pair Pair) bool {
+			meant := diag.Nearest(pair.Key, l.keys)
+			return n.Get(meant) != nil || !diag.IsSlip(pair.Key, meant)
+		})
+		misspelt = d.unknownKeys(slips, l.keys)
 		d.value(&Node{Kind: Map, Pos: n.Pos, Pairs: unknown}, v.FieldByIndex(l.rest), &Field{})
 	}
 	for i := range l.fields {

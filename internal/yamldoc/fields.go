@@ -23,7 +23,8 @@ import (
 //	default=V   the value when the key is absent
 //
 // With no name, `yaml:",inline"` lifts the keys of a nested struct, and
-// `yaml:",rest"` on an Ordered or a map gathers the keys that no field takes,
+// `yaml:",rest"` on an Ordered or a map gathers the keys that no field takes
+// (a mere slip of an absent field's name is still refused),
 // which are otherwise errors. Fields without a yaml tag are left alone.
 type Field struct {
 	reflect.StructField // Index leads from the outermost struct
