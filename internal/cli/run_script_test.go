@@ -26,7 +26,7 @@ func TestAScriptIsJudgedByItsResultFile(t *testing.T) {
 	t.Setenv("HF_TOKEN", "hf_0123456789")
 	p := newScriptProject(t, `set -x; : "$HF_TOKEN"
 [ -e server.log ] && exit
-echo "serving on $PORT" > server.log
+echo "serving on $PORT with $HF_TOKEN" > server.log
 case $CONC in
 2) echo "`+foreignResult+`" > "$RESULT_FILENAME.json"; exit 7;;
 3) echo out of memory;;
@@ -44,8 +44,10 @@ esac`, "2, 3, 4")
 	if _, err := os.Stat(filepath.Join(p.root, "server.log")); err == nil || len(p.files("server.log")) != 3 || p.files("*.sh") != nil {
 		t.Errorf("each run should keep its server.log and nothing of the checkout: %v %v", p.files("server.log"), p.files("*.sh"))
 	}
-	if log, _ := os.ReadFile(p.files("script.log")[0]); strings.Contains(string(log), "hf_0123") || !strings.Contains(string(log), "$HF_TOKEN") {
-		t.Errorf("the log shows the token:\n%s", log)
+	for _, name := range []string{"script.log", "server.log"} {
+		if log, _ := os.ReadFile(p.files(name)[0]); strings.Contains(string(log), "hf_0123") || !strings.Contains(string(log), "$HF_TOKEN") {
+			t.Errorf("%s shows the token:\n%s", name, log)
+		}
 	}
 }
 

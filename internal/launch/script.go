@@ -46,6 +46,13 @@ func RunScript(ctx context.Context, d *deploy.Deployment, nodes Nodes, opts Opti
 		script.Env["GITHUB_WORKSPACE"], script.Env["BENCHMARK_LOGS_DIR"] = s.opts.Root, filepath.Join(s.opts.Root, "benchmark_logs")
 	}
 	outcome, err := s.measure(s.life, script, s.opts.Root)
+	// A script sends its server's output to files of its own, which no step sees.
+	secrets := s.secrets()
+	for _, file := range outcome.Files() {
+		if filepath.Ext(file) == ".log" {
+			_ = secrets.RedactFile(file) // a log that is root's is no reason to lose the point
+		}
+	}
 	s, err = s.unless(err)
 	return s, outcome, err
 }

@@ -48,6 +48,19 @@ func (s Secrets) Redact(text string) string {
 	return out.String()
 }
 
+// RedactFile replaces a finished log that holds secrets by one that does not. It follows no link.
+func (s Secrets) RedactFile(path string) error {
+	info, err := os.Lstat(path)
+	if err != nil || !info.Mode().IsRegular() || len(s) == 0 {
+		return err
+	}
+	text, err := os.ReadFile(path)
+	if hidden := s.Redact(string(text)); err == nil && hidden != string(text) {
+		return os.WriteFile(path, []byte(hidden), info.Mode())
+	}
+	return err
+}
+
 // pipe returns a file for the program's output, which reaches log without the
 // secrets, and a function to call when the program is gone. The step does the
 // copying, so the program waits for nothing but the log itself.
