@@ -153,7 +153,7 @@ func slurmKilledSubmitter(t *testing.T, c *slurmtest.Cluster) {
 	p.write("go", "")
 	second.sums(exitDone, 2, 0)
 	p.expectJobs("%T", "COMPLETED")
-	p.start("run", "--attach").ends(exitNotRun, "no unfinished Slurm run")
+	p.start("run", "--attach").ends(exitNotRun, "no unfinished run on a cluster")
 }
 
 func slurmHangUp(t *testing.T, c *slurmtest.Cluster) {
