@@ -16,7 +16,7 @@ import (
 // point puts x on both the speed and the latency axis. Tests know it by conc.
 func point(conc int, x, y float64) result.Result {
 	return result.Result{
-		Labels: result.Labels{Config: "wren-k1", Conc: conc}, Status: result.OK,
+		Labels: result.Labels{ISL: 8, OSL: 8, Config: "wren-k1", Conc: conc}, Status: result.OK,
 		Metrics: result.Metrics{result.MedianIntvty: x, result.MedianE2EL: x, result.TputPerGPU: y},
 	}
 }
@@ -131,7 +131,7 @@ func TestFrontiersOfRealRuns(t *testing.T) {
 	for _, c := range cases {
 		var results []result.Result
 		for _, metrics := range c.Points {
-			results = append(results, result.Result{Labels: result.Labels{Conc: int(metrics["row"])}, Status: result.OK, Metrics: metrics})
+			results = append(results, result.Result{Labels: result.Labels{ISL: 8, OSL: 8, Conc: int(metrics["row"])}, Status: result.OK, Metrics: metrics})
 		}
 		bySpeed := Build(results, DefaultAxes())[0]
 		expectConcs(t, bySpeed.Frontier(), c.BySpeed...)

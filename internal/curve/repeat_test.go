@@ -10,7 +10,7 @@ import (
 
 func repeatOf(run string, at int64, repeat int, throughput float64) result.Result {
 	return result.Result{
-		Labels: result.Labels{Conc: 4, Repeat: repeat}, Provenance: result.Provenance{End: time.Unix(at, 0)}, Status: result.OK, Run: run,
+		Labels: result.Labels{ISL: 8, OSL: 8, Conc: 4, Repeat: repeat}, Provenance: result.Provenance{End: time.Unix(at, 0)}, Status: result.OK, Run: run,
 		Metrics: result.Metrics{result.MedianIntvty: 50, result.TputPerGPU: throughput},
 	}
 }

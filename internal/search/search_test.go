@@ -198,7 +198,7 @@ func TestAdviceNamesAConcurrencyOrWhyThereIsNone(t *testing.T) {
 	add := func(s server, concs ...int) {
 		for _, conc := range concs {
 			topology := result.Topology{Prefill: result.Role{TP: s.gpus, GPUs: s.gpus}}
-			results = append(results, result.Result{Labels: result.Labels{Conc: conc, Topology: topology}, Status: result.OK, Metrics: s.at(conc).Metrics})
+			results = append(results, result.Result{Labels: result.Labels{ISL: 8, OSL: 8, Conc: conc, Topology: topology}, Status: result.OK, Metrics: s.at(conc).Metrics})
 		}
 	}
 	add(plain, 1, 256)

@@ -12,7 +12,7 @@ import (
 func TestReportStandsAlone(t *testing.T) {
 	const name = `<script>"&`
 	point := result.Result{
-		Labels: result.Labels{ModelPrefix: name, Hardware: name, Image: name, Conc: 4, Topology: result.Topology{Prefill: result.Role{TP: 2, GPUs: 2}}},
+		Labels: result.Labels{ISL: 8, OSL: 8, ModelPrefix: name, Hardware: name, Image: name, Conc: 4, Topology: result.Topology{Prefill: result.Role{TP: 2, GPUs: 2}}},
 		Status: result.OK, Metrics: result.Metrics{result.MedianIntvty: 41.26, result.TputPerGPU: 1234.4},
 		Marks: result.Marks{{Kind: result.MarkSimulated}, {Kind: result.MarkClientLimited, Reason: name}},
 	}
