@@ -27,7 +27,7 @@ func TestDemoDrawsACurveForEachChip(t *testing.T) {
 		t.Errorf("the frontier is not marked simulated:\n%s", out.stdout)
 	}
 	curves := p.curves()
-	if len(curves) != 3 || len(curves[0].Points) != 4 {
+	if len(curves) != 3 || len(curves[0].Points) != 5 {
 		t.Fatalf("curves %+v, want one of agent traces and two of fixed lengths", curves)
 	}
 	curves = curves[1:]

@@ -10,4 +10,4 @@ wren-fp8-aurora-sim-agentic:
   scenarios:
     agentic-coding:
       - search-space:
-          - { tp: 2, kv-offloading: none, conc-list: [2, 6, 16, 40], srt-recipe: agentic.yaml }
+          - { tp: 2, kv-offloading: none, conc-list: [2, 8, 16, 28, 44], srt-recipe: agentic.yaml }
