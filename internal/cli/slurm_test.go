@@ -43,6 +43,7 @@ func TestSlurm(t *testing.T) {
 		{"what cannot run is never submitted", slurmRefusals},
 		{"a script's own job is followed", slurmScript},
 		{"probe and check", slurmProbeAndCheck},
+		{"an agentic point is replayed in its job", slurmReplay},
 		{"prepare imports an image on a compute node", slurmPrepareImports},
 	})
 }
