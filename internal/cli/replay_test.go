@@ -106,6 +106,17 @@ func TestRunReplaysOnAFreshServerForEachPoint(t *testing.T) {
 	invoke(t, p.args(append([]string{"run"}, flags...)...)...).expect(t, exitFindings, "t.json:1")
 }
 
+func TestARehearsalKeepsTheRecipesReplaySettings(t *testing.T) {
+	t.Parallel()
+	p := newRunProject(t, "example/tern", "engine: sim\nroles: {agg: {}}"+replayRecipe, "1")
+	testenv.WriteFiles(t, p.root, map[string]string{"t.json": replayTrace("a", 9, 2, 64)})
+	flags := []string{"--engine", "sim", "--traces", filepath.Join(p.root, "t.json")}
+	invoke(t, p.args(append([]string{"run", "--dry-run"}, flags...)...)...).expect(t, exitDone, "no use for AIPERF_HTTP_TCP_USER_TIMEOUT")
+	if !t.Failed() { // without the recipe's DURATION it would take an hour
+		expectCounts(t, p.run(exitDone, flags), "1 measured 0 reused 0 failed 0 skipped 1 starts")
+	}
+}
+
 func TestRunReadsTheAggregateOfAnotherClient(t *testing.T) {
 	t.Parallel()
 	p := newRunProject(t, "example/tern", "engine: sim\nroles: {agg: {}}\nbenchmark: {type: custom, command: 'cp \"$INFMAX_CONTAINER_WORKSPACE/made.json\" \"$RESULT_DIR\"'}", "3")

@@ -1,6 +1,9 @@
 package deploy
 
 import (
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"infersweep/internal/plan"
@@ -27,8 +30,11 @@ func (d *Deployment) Rehearsal() *Deployment {
 		Model: Model{Source: NoWeights, ID: d.Model.ID}, ServedModel: d.ServedModel,
 		Ports:     []Port{{Purpose: "API", Nodes: []int{0}, Count: 1, Preferred: scriptPort}},
 		Gate:      Gate{Rule: GateModels, Budget: time.Minute},
-		Benchmark: Benchmark{PromptsMult: 2, RangeRatio: d.Benchmark.RangeRatio, ChatTemplate: d.Benchmark.ChatTemplate},
+		Benchmark: Benchmark{PromptsMult: 2, RangeRatio: d.Benchmark.RangeRatio, ChatTemplate: d.Benchmark.ChatTemplate, Env: d.Benchmark.replayEnv()},
 		Sources:   map[string]string{"rehearses": d.Identity()},
+	}
+	if d.Benchmark.Replays() {
+		stand.Benchmark.Command = d.Benchmark.Command
 	}
 	stand.Processes = []Process{{
 		Name: recipe.Sim, Role: Aggregated, Stage: StageWorkers, Nodes: []int{0}, Tasks: 1,
@@ -36,4 +42,14 @@ func (d *Deployment) Rehearsal() *Deployment {
 			"--parameters", "1", "--tensor-parallel-size", number(d.GPUs())},
 	}}
 	return stand
+}
+
+// replayEnv is the variables that steer a replay, less the metrics pages, which a stand-in lacks.
+func (b Benchmark) replayEnv() map[string]Text {
+	env := maps.Clone(b.Env)
+	maps.DeleteFunc(env, func(name string, _ Text) bool {
+		steers := strings.HasPrefix(name, "AIPERF_") || slices.Contains([]string{"DURATION", "WEKA_LOADER_OVERRIDE", "AGENTIC_WARMUP_GRACE_PERIOD"}, name)
+		return !steers || name == "AIPERF_SERVER_METRICS_URLS"
+	})
+	return env
 }
