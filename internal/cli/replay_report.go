@@ -54,7 +54,7 @@ func writeReplayReport(w io.Writer, r *result.Replay) error {
 	if perGPU, known := t.PerGPU["total_tput_tps"]; known {
 		fmt.Fprintf(table, "Per GPU\t%.0f tokens/s\n", perGPU)
 	}
-	fmt.Fprintf(table, "Cache hits\t%s by the server, %s at best\n", replayPercent(r.Server.Cache.Overall), replayPercent(m.Cache.Theoretical))
+	fmt.Fprintf(table, "Cache hits\t%s by the server, %s in theory\n", replayPercent(r.Server.Cache.Overall), replayPercent(m.Cache.Theoretical))
 	if r.Acceptance != nil {
 		fmt.Fprintf(table, "Acceptance length\t%.2f\n", *r.Acceptance)
 	}

@@ -44,7 +44,9 @@ func TestReplayMeetsTheTheoreticalHitRate(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
 	testenv.WriteFiles(t, dir, map[string]string{"a.json": replayTrace("a", 9, 20, 64), "b.json": replayTrace("b", 4, 50, 64)})
 	args := []string{"replay", dir, "--base-url", replaySim(t, sim.Speculation{Tokens: 3, Acceptance: 2}), "--model", "tern", "--plays", "4", "--concurrency", "2", "--gpus", "2", "--result-dir", out}
-	invoke(t, args...).expect(t, exitDone, "simulated", "non-standard")
+	if report := invoke(t, args...).expect(t, exitDone, "simulated", "non-standard").stdout; !strings.Contains(report, "% in theory") {
+		t.Error(report)
+	}
 	var got result.Replay
 	readJSON(t, filepath.Join(out, "aggregate.json"), &got)
 	ideal, measured, through := *got.Requests.Cache.Theoretical, *got.Server.Cache.Overall, got.Requests.Throughput
