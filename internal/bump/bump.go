@@ -70,9 +70,6 @@ func (b *bumper) place(n *yamldoc.Node) diag.Pos {
 	return pos
 }
 
-// Enroot writes registry#path for registry/path.
-func withSlash(image string) string { return strings.Replace(image, "#", "/", 1) }
-
 func (b *bumper) config(c *catalog.Config) {
 	if c.Image == b.image {
 		b.report(diag.Error, c.At("image"), "", "%s already has the image %s", c.Key, b.image)
@@ -86,7 +83,7 @@ func (b *bumper) config(c *catalog.Config) {
 		container := variant.Get("model", "container")
 		for n := range texts(variant) {
 			// A container without a slash is an alias that the launcher maps to the image.
-			if withSlash(n.Text) == withSlash(c.Image) || n == container && strings.Contains(n.Text, "/") {
+			if recipe.SlashedImage(n.Text) == recipe.SlashedImage(c.Image) || n == container && strings.Contains(n.Text, "/") {
 				b.changes[b.place(n)] = change{n.Text, b.spelt(n.Text, c.Image)}
 			} else {
 				b.noteMention(c, n)
@@ -101,13 +98,13 @@ func (b *bumper) config(c *catalog.Config) {
 // spelt is the new image for a recipe, whose spelling may differ from its master's.
 func (b *bumper) spelt(inRecipe, inMaster string) string {
 	if strings.Contains(inMaster, "#") && !strings.Contains(inRecipe, "#") {
-		return withSlash(b.image)
+		return recipe.SlashedImage(b.image)
 	}
 	return b.image
 }
 
 func (b *bumper) noteMention(c *catalog.Config, n *yamldoc.Node) {
-	if strings.ContainsAny(c.Image, ":/") && strings.Contains(withSlash(n.Text), withSlash(c.Image)) {
+	if strings.ContainsAny(c.Image, ":/") && strings.Contains(recipe.SlashedImage(n.Text), recipe.SlashedImage(c.Image)) {
 		b.report(diag.Warning, n.Pos, "edit it if it should follow", "this value still names the old image %s", c.Image)
 	}
 }

@@ -34,7 +34,7 @@ func imageNotUpstream(p *pass, c *reach.Config) {
 // plainImage gives the spellings of one image the same form. Enroot writes a
 // registry as "host#path", and Docker Hub's name is optional.
 func plainImage(image string) string {
-	image = strings.Replace(image, "#", "/", 1)
+	image = recipe.SlashedImage(image)
 	for _, optional := range []string{"docker://", "registry-1.docker.io/", "index.docker.io/", "docker.io/"} {
 		image = strings.TrimPrefix(image, optional)
 	}

@@ -12,6 +12,7 @@ import (
 	"infersweep/internal/launch"
 	"infersweep/internal/launch/container"
 	"infersweep/internal/plan"
+	"infersweep/internal/recipe"
 	"infersweep/internal/yamldoc"
 )
 
@@ -106,7 +107,7 @@ func squashKey(image, style string) string {
 		joint = "+"
 	}
 	if style == "plus-strip-nvcr" {
-		image = strings.TrimPrefix(strings.Replace(image, "#", "/", 1), "nvcr.io/")
+		image = strings.TrimPrefix(recipe.SlashedImage(image), "nvcr.io/")
 	}
 	return strings.NewReplacer("/", joint, ":", joint, "@", joint, "#", joint).Replace(image)
 }

@@ -146,7 +146,7 @@ func (b *builder) takeEntry(row plan.Row) {
 }
 
 func sameImage(a, b string) bool {
-	return strings.Replace(a, "#", "/", 1) == strings.Replace(b, "#", "/", 1)
+	return recipe.SlashedImage(a) == recipe.SlashedImage(b)
 }
 
 // settings returns the NAME=value items of the row's workers.

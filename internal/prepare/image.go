@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path/filepath"
-	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -12,6 +11,7 @@ import (
 
 	"infersweep/internal/cluster"
 	"infersweep/internal/launch/container"
+	"infersweep/internal/recipe"
 )
 
 // image pins an image's digest, and fetches it unless each node keeps a copy of its own.
@@ -46,7 +46,7 @@ func (p *Preparer) image(ctx context.Context, image container.Image, item *Item)
 
 // digest asks the registry, with Docker's or Podman's login if there is one.
 func digest(ctx context.Context, image string) (string, error) {
-	reference, err := name.ParseReference(strings.Replace(image, "#", "/", 1))
+	reference, err := name.ParseReference(recipe.SlashedImage(image))
 	if err != nil {
 		return "", err
 	}

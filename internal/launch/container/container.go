@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"infersweep/internal/recipe"
 )
 
 // Runtime is a way to run a program inside an image. The zero value is None.
@@ -132,7 +134,7 @@ func ociCommand(c Container, gpus []string, self string) []string {
 		}
 		words = append(words, option)
 	}
-	return slices.Concat(words, c.Args, []string{"--entrypoint=" + self, strings.Replace(c.Image, "#", "/", 1)})
+	return slices.Concat(words, c.Args, []string{"--entrypoint=" + self, recipe.SlashedImage(c.Image)})
 }
 
 func apptainerCommand(c Container, gpus []string, self string) []string {

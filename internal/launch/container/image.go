@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"infersweep/internal/recipe"
 )
 
 // Where a squash file is made.
@@ -54,7 +56,7 @@ func (r Runtime) Pulls() bool { return runtimes[r].command != nil }
 
 // Fetch makes the image ready for the runtime on this machine, and tells say of anything slow.
 func (i Image) Fetch(ctx context.Context, r Runtime, say func(string)) error {
-	name := strings.Replace(i.Name, "#", "/", 1)
+	name := recipe.SlashedImage(i.Name)
 	switch {
 	case i.Squash != nil:
 		return i.Squash.ensure(ctx, i.Name, say, []time.Duration{30 * time.Second, time.Minute})

@@ -122,7 +122,7 @@ func (j *Job) image(p deploy.Process) string {
 		return r.Image
 	}
 	// Enroot, and so some entries, put a # after the registry.
-	return strings.Replace(j.Options.Images[p.Image].Name, "#", "/", 1)
+	return recipe.SlashedImage(j.Options.Images[p.Image].Name)
 }
 
 // port is that of a pod's i-th agent. It differs between jobs, which may share a host's network.
