@@ -24,9 +24,10 @@ func NewFile(scheduler string, spec *Spec) File {
 	return File{Format: fileFormat, Scheduler: scheduler, Spec: spec}
 }
 
-// Write saves the file for its owner alone, since a recipe's variables may hold secrets.
-func (f File) Write(path string) error {
-	data, err := json.Marshal(f)
+// WritePrivate replaces a file with value's JSON in one step. Only its owner may
+// read it, since a recipe's variables may hold secrets.
+func WritePrivate(path string, value any) error {
+	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
 	"infersweep/internal/diag"
 	"infersweep/internal/job"
 	"infersweep/internal/store"
@@ -110,7 +108,7 @@ func begin(ctx context.Context, st *store.Store, site Site, jobs []*job.Spec, op
 	}
 	run, err := st.Begin(ctx)
 	if err == nil && lasting {
-		if err = writeJSON(filepath.Join(run.Dir, agendaFile), a); err != nil {
+		if err = job.WritePrivate(filepath.Join(run.Dir, agendaFile), a); err != nil {
 			run.Release()
 		}
 	}
@@ -142,15 +140,6 @@ func workOf(jobs []*job.Spec) string {
 		}
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
-}
-
-// writeJSON replaces a file in one step. Only its owner may read it, since a recipe's variables may hold secrets.
-func writeJSON(path string, value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, append(data, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 func readJSON(path string, value any) error {

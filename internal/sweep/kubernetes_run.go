@@ -102,7 +102,7 @@ func (r *podRun) resume(ctx context.Context) error {
 
 func (r *podRun) file() string { return filepath.Join(r.spec.Dir, podStateFile) }
 
-func (r *podRun) save() error { return writeJSON(r.file(), r.podState) }
+func (r *podRun) save() error { return job.WritePrivate(r.file(), r.podState) }
 
 func (r *podRun) job() *kubernetes.Job {
 	j := r.plan.job(r.spec, r.Name, r.spec.Dir)

@@ -49,7 +49,9 @@ func wasSubmitted(spec *job.Spec) bool {
 	return err == nil
 }
 
-func (sub *submission) save() error { return writeJSON(filepath.Join(sub.dir, submissionFile), sub) }
+func (sub *submission) save() error {
+	return job.WritePrivate(filepath.Join(sub.dir, submissionFile), sub)
+}
 
 func (sub *submission) batch(self string) slurm.Batch {
 	return slurm.Batch{Request: sub.Request, Tag: sub.Tag, Log: filepath.Join(sub.dir, jobLog), Argv: []string{self, "job", filepath.Join(sub.dir, jobFile)}}
@@ -158,7 +160,7 @@ func (sub *submission) prepare(ctx context.Context, spec *job.Spec) error {
 	// The log is made here, so that no cached "no such file" hides what a node writes.
 	return cmp.Or(
 		os.WriteFile(filepath.Join(sub.dir, jobLog), nil, 0o666),
-		job.NewFile("slurm", sub.part(spec)).Write(filepath.Join(sub.dir, jobFile)),
+		job.WritePrivate(filepath.Join(sub.dir, jobFile), job.NewFile("slurm", sub.part(spec))),
 		sub.save(),
 	)
 }
